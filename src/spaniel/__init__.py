@@ -1,0 +1,22 @@
+"""Make a robot find things and bring them back.
+
+The names below are the public API. Each is imported on first use, so that `import spaniel` is instant.
+"""
+
+from importlib import import_module
+from typing import Any
+
+_PUBLIC = {
+    "SpanielError": "spaniel.errors",
+    "Intrinsics": "spaniel.geometry",
+    "Pose": "spaniel.geometry",
+    "Detection": "spaniel.perception.detection",
+}
+
+__all__ = list(_PUBLIC)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _PUBLIC:
+        raise AttributeError(f"module 'spaniel' has no attribute {name!r}")
+    return getattr(import_module(_PUBLIC[name]), name)

@@ -1,0 +1,1 @@
+"""The public functions: the one place that wires robots, methods and listeners together."""

@@ -1,0 +1,1 @@
+"""The files that Spaniel reads and writes."""

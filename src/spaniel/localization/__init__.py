@@ -1,0 +1,1 @@
+"""Boxes and poses to the object map."""

@@ -1,0 +1,1 @@
+"""Floor grasps and shelf retrieval."""

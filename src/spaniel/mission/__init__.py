@@ -1,0 +1,1 @@
+"""The behaviour tree, its settings, its events and its state."""

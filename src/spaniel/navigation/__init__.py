@@ -1,0 +1,1 @@
+"""Maps of the floor, viewpoints and paths."""

@@ -1,0 +1,1 @@
+"""Frames to boxes and masks."""

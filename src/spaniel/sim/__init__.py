@@ -1,0 +1,1 @@
+"""MuJoCo worlds, sensors, simulated robots and referees."""

@@ -1,0 +1,1 @@
+"""The detection network and its training."""
