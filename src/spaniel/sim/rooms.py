@@ -8,6 +8,8 @@ from spaniel.sim.renderer import Lighting
 from spaniel.sim.textures import add_material, random_colour, random_texture
 
 WALL_HEIGHT = 2.0
+BLOCKS_FOOTPRINT = 2
+"""The contact affinity bit of whatever stops a robot's body."""
 
 
 def _surface(spec: mujoco.MjSpec, rng: np.random.Generator, plain: bool, darkest: float) -> str:
@@ -36,6 +38,7 @@ def add_blocks(
             pos=((x0 + x1) / 2, (y0 + y1) / 2, height / 2),
             size=((x1 - x0) / 2, (y1 - y0) / 2, height / 2),
             material=material,
+            conaffinity=1 | BLOCKS_FOOTPRINT,
         )
 
 
