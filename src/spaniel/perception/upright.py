@@ -1,0 +1,41 @@
+"""Detection in frames from cameras that are mounted sideways or upside down."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from spaniel.geometry import Pose
+from spaniel.perception.detection import Detection, Detector
+from spaniel.robot import Frame
+
+_STEEPEST = math.radians(70)
+"""A camera pitched further than this sees no horizon, so no side of its image is the top."""
+
+
+def quarter_turns(T_world_camera: Pose) -> int:
+    """How many anticlockwise quarter turns make this camera's image upright, with world z up."""
+    right, down, _ = T_world_camera.rotation[2]
+    if math.hypot(right, down) < math.cos(_STEEPEST):
+        return 0
+    return round(math.atan2(right, -down) / (math.pi / 2)) % 4
+
+
+def detect_in_frame(detector: Detector, frame: Frame, masks: bool = False) -> list[Detection]:
+    """Run `detector` on the upright image. Boxes and masks come back in the frame's own pixels."""
+    if frame.image is None:
+        return []
+    turns = quarter_turns(frame.T_world_camera)
+    if turns == 0:
+        return detector.detect(frame.image, masks)
+    upright = np.ascontiguousarray(np.rot90(frame.image, turns))
+    return [_turned_back(found, turns, *upright.shape[:2]) for found in detector.detect(upright, masks)]
+
+
+def _turned_back(found: Detection, turns: int, height: int, width: int) -> Detection:
+    x0, y0, x1, y1 = found.box
+    for _ in range(turns):
+        x0, y0, x1, y1 = height - y1, x0, height - y0, x1
+        height, width = width, height
+    mask = None if found.mask is None else np.ascontiguousarray(np.rot90(found.mask, -turns))
+    return replace(found, box=(x0, y0, x1, y1), mask=mask)
