@@ -1,12 +1,16 @@
 """What a localization method is given, and what it gives back."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from spaniel.geometry import Array
 from spaniel.perception.detection import Detection
 from spaniel.robot.frame import Frame
+
+DRIFT = 0.004
+"""How far poses are expected to drift, as a share of the distance travelled."""
 
 Cast = Callable[[Array, Array], Array | None]
 """A robot's ray-cast service: from a world origin and direction to the nearest surface point, or None."""
@@ -45,6 +49,7 @@ class MapObject:
     """The time of the last frame that showed it."""
 
 
+@runtime_checkable
 class Localizer(Protocol):
     """A method of turning views into objects. Name a callable that returns one as `module:callable`."""
 
@@ -56,3 +61,19 @@ class Localizer(Protocol):
 
     def remove(self, id: int) -> None:
         """Forget an entry, and the evidence that led to it."""
+
+
+class Odometer:
+    """How far the cameras have come. Several cameras on one robot count as one journey."""
+
+    def __init__(self) -> None:
+        self.travel = 0.0
+        self._last: dict[str, tuple[Array, float]] = {}
+
+    def advance(self, frame: Frame) -> float:
+        position = frame.T_world_camera.position
+        before, travel = self._last.get(frame.camera, (position, self.travel))
+        travel += math.dist(position, before)
+        self._last[frame.camera] = position, travel
+        self.travel = max(self.travel, travel)
+        return self.travel
