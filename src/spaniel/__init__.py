@@ -11,6 +11,12 @@ _PUBLIC = {
     "Intrinsics": "spaniel.geometry",
     "Pose": "spaniel.geometry",
     "Detection": "spaniel.perception.detection",
+    "load_detector": "spaniel.api.detectors",
+    "detect": "spaniel.api.detect",
+    "dataset": "spaniel.api.dataset",
+    "label": "spaniel.api.label",
+    "train": "spaniel.api.train",
+    "evaluate": "spaniel.api.evaluate",
 }
 
 __all__ = list(_PUBLIC)

@@ -39,3 +39,8 @@ def load_detector(model: str | Path | None = None) -> Detector:
         f'No model "{name}". Give an ONNX file, a Hugging Face name such as facebook/detr-resnet-50, '
         '"blobs" or module:callable.'
     )
+
+
+def as_detector(model: str | Path | Detector | None) -> Detector:
+    """The detector itself, or the one that it names."""
+    return load_detector(model) if model is None or isinstance(model, str | Path) else model

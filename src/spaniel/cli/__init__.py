@@ -12,6 +12,7 @@ from spaniel.errors import SpanielError
 _COMMANDS = {
     "run": "Search a building and fetch what is wanted.",
     "shelf": "Take one book from a crowded shelf.",
+    "advise": "Say how to take a book, from one RGB-D image.",
     "locate": "Build a 3D object map from a recording.",
     "detect": "Find objects in images, a video or a bag.",
     "dataset": "Render labelled training images.",

@@ -67,7 +67,11 @@ class Intrinsics:
         if any(self.distortion) and pixels.size:
             import cv2
 
-            ideal = cv2.undistortPoints(pixels.reshape(-1, 1, 2), self.matrix, np.array(self.distortion))
+            # OpenCV's five default iterations leave the corners of a wide lens pixels off.
+            until = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 100, 1e-3)
+            ideal = cv2.undistortPoints(
+                pixels.reshape(-1, 1, 2), self.matrix, np.array(self.distortion), criteria=until
+            )
             points[..., :2] = ideal.reshape(pixels.shape)
         else:
             points[..., :2] = (pixels - (self.cx, self.cy)) / (self.fx, self.fy)

@@ -16,6 +16,8 @@ _LEAST_PIXELS = 16
 class BlobDetector:
     """Reports each connected patch of a class's hue, in degrees. It sees nothing in a grey image."""
 
+    needs_colour = True
+
     def __init__(self, hues: Mapping[str, float] = _HUES) -> None:
         self.labels = tuple(hues)
         self._class_of_hue = np.zeros(256, np.uint8)

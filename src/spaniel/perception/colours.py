@@ -32,7 +32,7 @@ def lab(rgb: ArrayLike) -> Array:
 
 
 def colour_gap(seen: ArrayLike, name: str) -> Array:
-    """The CIELAB distance from colours (..., 3) to a named one, under the light level that suits each best."""
+    """The CIELAB distance from colours (..., 3) to a named one, at the light level that suits each."""
     shades = lab(_LIGHT_LEVELS[:, None] * COLOURS[name])
     gaps: Array = np.linalg.norm(lab(seen)[..., None, :] - shades, axis=-1).min(axis=-1)
     return gaps

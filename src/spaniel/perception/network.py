@@ -32,7 +32,7 @@ class Card(BaseModel, frozen=True):
     labels: tuple[str, ...]
     hidden: tuple[str, ...] = ()
     """Look-alikes that the network learned to tell from the labels, and never reports."""
-    size: int = Field(640, ge=GRAIN)
+    size: int = Field(default=640, ge=GRAIN)
     """Images with a longer side than this are shrunk to it."""
     masks: bool = True
     """False if it learned from boxes alone."""
@@ -110,7 +110,8 @@ def _elect(logits: Array, sides: Array, width: int, height: int) -> tuple[Array,
     chances = 1 / (1 + np.exp(-logits[:, rows, columns].T.clip(-30, 30)))
     weights = chances.max(axis=1) ** 4
     left = np.flatnonzero((votes[:, 2:] - votes[:, :2]).min(axis=1) >= 1)
-    boxes, scores = [], []
+    boxes: list[Array] = []
+    scores = []
     while len(left) and len(boxes) < MOST_DETECTIONS:
         agree = overlap(votes[left[0]], votes[left]) > _SAME_OBJECT
         voters, left = left[agree], left[~agree]

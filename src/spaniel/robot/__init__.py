@@ -6,6 +6,7 @@ from spaniel.robot.protocols import (
     ArmState,
     Base,
     BaseState,
+    Battery,
     Camera,
     Clock,
     Footprint,
@@ -15,8 +16,10 @@ from spaniel.robot.protocols import (
     GripperState,
     Kinematics,
     Motion,
+    Postures,
     RayCaster,
     Robot,
+    Speeds,
     Status,
 )
 
@@ -25,6 +28,7 @@ __all__ = [
     "ArmState",
     "Base",
     "BaseState",
+    "Battery",
     "Camera",
     "Clock",
     "Footprint",
@@ -35,7 +39,9 @@ __all__ = [
     "GripperState",
     "Kinematics",
     "Motion",
+    "Postures",
     "RayCaster",
     "Robot",
+    "Speeds",
     "Status",
 ]

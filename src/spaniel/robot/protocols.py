@@ -69,6 +69,16 @@ class Footprint:
     width: float
 
 
+@dataclass(frozen=True, slots=True)
+class Speeds:
+    """A base's limits, in metres, radians and seconds. It walks backwards as fast as sideways."""
+
+    forward: float
+    sideways: float
+    turn: float
+    acceleration: float
+
+
 @dataclass(frozen=True, eq=False, slots=True)
 class BaseState:
     T_world_body: Pose
@@ -81,6 +91,9 @@ class BaseState:
 class Base(Protocol):
     @property
     def footprint(self) -> Footprint: ...
+
+    @property
+    def speeds(self) -> Speeds: ...
 
     def state(self) -> BaseState: ...
 
@@ -135,6 +148,20 @@ class Arm(Protocol):
     def stop(self) -> None: ...
 
 
+class Postures(Protocol):
+    """Poses of the arm that stay within the footprint, so that the base may walk with them."""
+
+    @property
+    def pan_range(self) -> tuple[float, float]: ...
+
+    @property
+    def tilt_range(self) -> tuple[float, float]:
+        """The tilt that shows the most floor, and the steepest, at which a held thing is carried."""
+
+    def look(self, pan: float, tilt: float) -> Array:
+        """Joints that turn the hand camera `pan` to the left and `tilt` below the horizon."""
+
+
 class GripperShape(Protocol):
     """A gripper's geometry in the hand frame."""
 
@@ -185,6 +212,10 @@ class ForceSensor(Protocol):
         """The force (3,) on the hand in the world frame, less gravity."""
 
 
+class Battery(Protocol):
+    def seconds_left(self) -> float: ...
+
+
 @dataclass(frozen=True, eq=False)
 class Robot:
     """A robot's parts. Those that default to nothing are capabilities that it may lack."""
@@ -199,6 +230,9 @@ class Robot:
     base: Base | None = None
     ray_caster: RayCaster | None = None
     force_sensor: ForceSensor | None = None
+    battery: Battery | None = None
+    postures: Postures | None = None
+    """A robot with a base needs these."""
 
     def camera(self, name: str) -> Camera:
         if name not in self.cameras:

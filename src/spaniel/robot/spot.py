@@ -91,6 +91,18 @@ class SpotKinematics:
         return np.array(min(allowed, key=lambda angles: math.dist(angles, wanted))) if allowed else None
 
 
+class SpotPostures:
+    """The `Postures` of an arm folded upright over its shoulder, with the hand camera 1.28 m high."""
+
+    pan_range = (-2.6, 2.6)
+    tilt_range = (0.713, 0.95)
+
+    def look(self, pan: float, tilt: float) -> Array:
+        # The wrist is near its limit, so most of a steeper tilt comes from folding the elbow.
+        steeper = tilt - self.tilt_range[0]
+        return np.array([pan, -2.1 - 0.63 * steeper, 1.23 + 1.26 * steeper, 0.0, 1.74 + 0.37 * steeper, 0.0])
+
+
 def _solid(*corners: tuple[float, float, float]) -> Array:
     """The corners of a symmetric solid in the hand frame, from (x, z, width) in the wrist's frame."""
     return np.array([(x - WRIST_TO_HAND, side * width / 2, z) for x, z, width in corners for side in (-1, 1)])

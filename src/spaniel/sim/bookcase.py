@@ -7,7 +7,6 @@ points to the left of someone who faces it.
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
 
 import cv2
 import mujoco
@@ -29,8 +28,8 @@ SETBACK = 0.02
 SQUEEZE = 5.0
 """Newtons with which the sprung bookend of a squeezed row presses."""
 
-Layout = Literal["front", "back"]
-Arrangement = Literal["closed", "open", "squeezed", "leaning"]
+LAYOUTS = ("front", "back")
+ARRANGEMENTS = ("closed", "open", "squeezed", "leaning")
 
 _BOX = mujoco.mjtGeom.mjGEOM_BOX
 _THINNEST, _BOOKEND, _INK = 0.015, 0.012, 0.0002
@@ -79,14 +78,16 @@ class Row:
     """What to stand on one deck."""
 
     books: int = 12
-    layout: Layout = "front"
+    layout: str = "front"
     """Spines level, 20 mm behind the edge; or books against the back wall, with ragged spines."""
-    arrangement: Arrangement = "closed"
-    """Between two bookends; with none on the right; pressed by a sprung one; or with the last three leaning."""
+    arrangement: str = "closed"
+    """Between bookends; with none on the right; pressed by a sprung one; or the last three leaning."""
     free: bool = False
     """Whether the books can move. Fixed ones cost no physics."""
     paint: Mapping[int, str] = field(default_factory=dict)
     """Named colours for some of the books, by place from the left, counted from 0."""
+    prints: Mapping[int, Array] = field(default_factory=dict)
+    """Upright uint8 RGB pictures to print on some of the spines."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -223,6 +224,9 @@ def _add_row(
     for place, (size, pose, cover) in enumerate(zip(sizes, poses, colours, strict=True)):
         T_world_book = T_world_case @ pose.shifted((0, left, DECKS[deck]))
         texture = printed_spine(rng, cover, size[1], size[2])
+        if place in row.prints:
+            texture = cv2.resize(row.prints[place], texture.shape[1::-1], interpolation=cv2.INTER_AREA)
+            cover = np.median(texture, axis=(0, 1)) / 255
         books.append(Book(f"{case.name}/deck{deck}/book{place}", deck, size, T_world_book, texture))
         _add_book(spec, rng, books[-1], cover, row.free)
     return books

@@ -1,5 +1,6 @@
 """A simulated camera."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -37,18 +38,26 @@ class FrameTruth:
 class SimCamera:
     """A `Camera` whose frames are late, blurred and noisy.
 
+    `T_world_scene` carries true poses into the robot's own world frame.
+
     Attributes:
-        T_world_scene: carries true poses into the robot's own world frame.
+        silent: whether it gives no frames.
         T_camera_believed: the calibration error, where the robot believes the camera is.
         truth: the truth behind the newest frame.
     """
 
     def __init__(
-        self, physics: Physics, renderer: Renderer, mount: CameraMount, rng: np.random.Generator
+        self,
+        physics: Physics,
+        renderer: Renderer,
+        mount: CameraMount,
+        rng: np.random.Generator,
+        T_world_scene: Callable[[], Pose] = Pose,
     ) -> None:
         self.intrinsics = mount.intrinsics
         self.on_hand = mount.on_hand
-        self.T_world_scene = Pose()
+        self.silent = False
+        self._T_world_scene = T_world_scene
         self.T_camera_believed = Pose()
         self.truth: FrameTruth | None = None
         self._physics, self._renderer, self._mount, self._rng = physics, renderer, mount, rng
@@ -59,6 +68,8 @@ class SimCamera:
         return self._mount.T_mount_camera @ self.T_camera_believed
 
     def capture(self) -> Frame | None:
+        if self.silent:
+            return None
         time, data, earlier = self._physics.exposure()
         kind = self._mount.kind
         T_scene_camera = body_pose(data, self._body) @ self._mount.T_mount_camera
@@ -73,7 +84,7 @@ class SimCamera:
             image = optics.noisy_image(image, shift, self._rng)
         depth = optics.noisy_depth(render.depth, self._rng) if kind in ("depth", "rgbd") else None
         self.truth = FrameTruth(T_scene_camera, render, float(np.hypot(*shift)))
-        T_world_camera = self.T_world_scene @ T_scene_camera @ self.T_camera_believed
+        T_world_camera = self._T_world_scene() @ T_scene_camera @ self.T_camera_believed
         return Frame(self._mount.name, time, self.intrinsics, T_world_camera, image, depth)
 
     def _shift(self, render: Render, T_scene_camera: Pose, T_scene_earlier_mount: Pose) -> Array:

@@ -13,6 +13,7 @@ from spaniel.sim.camera import CameraMount
 from spaniel.sim.renderer import HIDDEN
 from spaniel.sim.rooms import BLOCKS_FOOTPRINT
 
+ROBOT_GROUP = 2
 CLAW_FRICTION = 1.0
 CLAW_TORQUE = 5.5
 PLANAR_JOINTS = ("x", "y", "yaw")
@@ -21,8 +22,8 @@ SWAY_JOINTS = ("roll", "pitch")
 _GEOM = mujoco.mjtGeom
 _YELLOW, _DARK, _GREY = (0.96, 0.76, 0.1, 1), (0.1, 0.1, 0.11, 1), (0.32, 0.33, 0.35, 1)
 # No part of the robot has a contact affinity, so its parts meet the world but not each other.
-_SOLID: dict[str, Any] = {"contype": 1, "conaffinity": 0, "mass": 0}
-_LOOK: dict[str, Any] = {"contype": 0, "conaffinity": 0, "mass": 0}
+_SOLID: dict[str, Any] = {"contype": 1, "conaffinity": 0, "mass": 0, "group": ROBOT_GROUP}
+_LOOK: dict[str, Any] = {"contype": 0, "conaffinity": 0, "mass": 0, "group": ROBOT_GROUP}
 
 _BODY_CAMERAS = {  # The depth frame's position and orientation (w x y z), and the visual frame's position.
     "frontleft": ((0.4161, 0.0388, 0.0244), (0.5240, 0.1444, 0.8086, -0.2254), (0.3847, 0.0352, -0.0465)),
@@ -37,6 +38,14 @@ HAND_CAMERA = CameraMount(
     Pose.from_wxyz((0.13806 - spot.WRIST_TO_HAND, 0.020205, 0.02452), (0.5377, -0.4592, 0.4592, -0.5377)),
     Intrinsics.centred(640, 480, 552.029),
     "colour",
+    on_hand=True,
+)
+HAND_DEPTH_CAMERA = CameraMount(
+    "hand",
+    "hand",
+    Pose.from_wxyz((0.13495 - spot.WRIST_TO_HAND, 0, 0.00799), (0.7604, 0, 0.6494, 0)),
+    Intrinsics(224, 171, 210.6, 210.6, 109.0, 87.0),
+    "depth",
     on_hand=True,
 )
 BODY_CAMERAS = tuple(
@@ -98,7 +107,7 @@ def _add_torso(body: mujoco.MjsBody) -> None:
     # The envelope reaches from knee height up: it meets walls and furniture, and passes over loose objects.
     envelope = (spot.FOOTPRINT.length / 2, spot.FOOTPRINT.width / 2, 0.15)
     body.add_geom(
-        type=box, size=envelope, pos=(0, 0, -0.05), group=HIDDEN, **{**_SOLID, "contype": BLOCKS_FOOTPRINT}
+        type=box, size=envelope, pos=(0, 0, -0.05), **{**_SOLID, "contype": BLOCKS_FOOTPRINT, "group": HIDDEN}
     )
     body.add_geom(type=box, size=(0.445, 0.12, 0.085), pos=(0.005, 0, -0.01), rgba=_DARK, **_SOLID)
     body.add_geom(type=box, size=(0.22, 0.128, 0.06), pos=(0, 0, 0.02), rgba=_YELLOW, **_LOOK)

@@ -13,6 +13,10 @@ TARGETS = ("ball", "cube", "bottle")
 DISTRACTORS = ("can", "cone", "box")
 PLAIN_COLOURS = {"ball": (0.9, 0.08, 0.08), "cube": (0.08, 0.2, 0.9), "bottle": (0.08, 0.8, 0.15)}
 """The colours of a plain world, in which the colour-blob detector is enough."""
+RADII = {"ball": 0.04, "cube": 0.043, "bottle": 0.175, "can": 0.075, "cone": 0.06, "box": 0.105}
+"""How far along the floor each kind can reach from its place."""
+FRICTION = (0.6, 0.005, 0.002)
+"""Rolling friction stands in for carpet and dents: without it a nudged ball never stops."""
 
 _GEOM = mujoco.mjtGeom
 
@@ -60,7 +64,7 @@ def _cone(spec: mujoco.MjSpec, bottom: float, half: float, top: float) -> str:
     return name
 
 
-def _random_material(spec: mujoco.MjSpec, rng: np.random.Generator) -> str:
+def random_material(spec: mujoco.MjSpec, rng: np.random.Generator) -> str:
     colour = random_colour(rng)
     look = random_texture(rng, colour, rng.uniform(0.2, 1.0)) if rng.random() < 0.6 else colour
     return add_material(spec, look, gloss=rng.uniform(0.0, 0.5))
@@ -91,12 +95,11 @@ def add_thing(
     pose = Pose.from_planar(*place, z=height) @ Pose(rotation_about("y", lying * math.pi / 2))
     body = spec.worldbody.add_body(name=name, pos=pose.position, quat=pose.wxyz)
     body.add_freejoint()
-    material = add_material(spec, np.array(PLAIN_COLOURS[label])) if plain else _random_material(spec, rng)
+    material = add_material(spec, np.array(PLAIN_COLOURS[label])) if plain else random_material(spec, rng)
     for part in parts:
         geom = body.add_geom(type=part.kind, size=part.size, pos=(0, 0, part.z), material=material)
         geom.mass = mass * (0.9 if part is main else 0.03)
-        # Rolling friction stands in for carpet and dents: without it a nudged ball never stops.
-        geom.condim, geom.friction = 6, (0.6, 0.005, 0.002)
+        geom.condim, geom.friction = 6, FRICTION
         if part.kind == _GEOM.mjGEOM_MESH:
             geom.meshname = _cone(spec, *part.size)
         if part.own_colour and not plain:

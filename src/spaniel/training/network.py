@@ -7,7 +7,7 @@ from torch import Tensor, nn
 class _Conv(nn.Sequential):
     def __init__(self, inputs: int, outputs: int, side: int = 3, stride: int = 1, relu: bool = True) -> None:
         super().__init__(
-            nn.Conv2d(inputs, outputs, side, stride, (side - 1) // 2, bias=False),
+            nn.Conv2d(inputs, outputs, side, stride, (side - stride + 1) // 2, bias=False),
             nn.BatchNorm2d(outputs, momentum=0.03),
             *([nn.ReLU(inplace=True)] if relu else []),
         )
@@ -27,14 +27,14 @@ class _Residual(nn.Module):
 class _Merge(nn.Module):
     """Adds coarse features to finer ones, and mixes them."""
 
-    def __init__(self, coarse: int, fine: int) -> None:
+    def __init__(self, coarse: int, fine: int, outputs: int) -> None:
         super().__init__()
         self.narrow = _Conv(coarse, fine, 1, relu=False)
-        self.double = nn.Upsample(scale_factor=2.0)
-        self.mix = _Conv(fine, fine)
+        self.enlarge = nn.Upsample(scale_factor=2.0)
+        self.mix = _Conv(fine, outputs)
 
     def forward(self, coarse: Tensor, fine: Tensor) -> Tensor:
-        result: Tensor = self.mix(self.double(self.narrow(coarse)) + fine)
+        result: Tensor = self.mix(self.enlarge(self.narrow(coarse)) + fine)
         return result
 
 
@@ -47,13 +47,17 @@ class Network(nn.Module):
 
     def __init__(self, classes: int) -> None:
         super().__init__()
-        self.down4 = nn.Sequential(_Conv(3, 16, 4, 2), _Conv(16, 32, 3, 2))
-        self.down8 = nn.Sequential(_Conv(32, 48, 3, 2), _Residual(48))
-        self.down16 = nn.Sequential(_Conv(48, 96, 3, 2), _Residual(96))
-        self.down32 = nn.Sequential(_Conv(96, 160, 3, 2), _Residual(160), _Residual(160))
-        self.up16, self.up8, self.up4 = _Merge(160, 96), _Merge(96, 48), _Merge(48, 32)
-        self.for_boxes = _Conv(32, 32, 1)
-        self.scores, self.sides, self.interior = (nn.Conv2d(32, count, 1) for count in (classes, 4, 16))
+        self.down4 = nn.Sequential(_Conv(3, 32, 6, 4), _Conv(32, 24, 1, relu=False))
+        self.down8 = nn.Sequential(_Conv(24, 48, 3, 2), _Residual(48))
+        self.down16 = nn.Sequential(_Conv(48, 64, 3, 2), _Residual(64))
+        self.down32 = nn.Sequential(_Conv(64, 144, 3, 2), _Residual(144), _Residual(144))
+        self.up16, self.up8, self.up4 = _Merge(144, 64, 64), _Merge(64, 48, 40), _Merge(40, 24, 24)
+        self.for_boxes = _Conv(24, 32, 1)
+        self.scores, self.sides, self.interior = (
+            nn.Conv2d(32, classes, 1),
+            nn.Conv2d(32, 4, 1),
+            nn.Conv2d(24, 16, 1),
+        )
         with torch.no_grad():
             for head, bias in ((self.scores, -4.0), (self.sides, 1.5), (self.interior, -2.0)):
                 head.weight.mul_(0.1)

@@ -52,9 +52,12 @@ def _node(network: Network, step: fx.Node) -> onnx.NodeProto:
     if isinstance(layer, nn.Conv2d):
         return helper.make_node("Conv", inputs, outputs, strides=layer.stride, pads=layer.padding * 2)
     if isinstance(layer, nn.Upsample):
-        rounding = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
         return helper.make_node(
-            "Resize", [*inputs, "", "double"], outputs, None, None, None, None, **rounding
+            "Resize",
+            [*inputs, "", "double"],
+            outputs,
+            coordinate_transformation_mode="asymmetric",
+            nearest_mode="floor",
         )
     return helper.make_node(
         {nn.BatchNorm2d: "BatchNormalization", nn.ReLU: "Relu"}[type(layer)], inputs, outputs

@@ -1,0 +1,68 @@
+"""Rendering a labelled data set."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from spaniel.errors import SpanielError, UnknownNameError
+from spaniel.formats.annotations import Annotation, outline_of
+from spaniel.formats.images import write_image
+from spaniel.formats.run_folder import new_run_folder
+from spaniel.formats.yolo_folder import write_description, write_labels
+from spaniel.sim.shots import VIEWS, Studio
+from spaniel.sim.stages import LABELS
+
+_MIX = (
+    "search",
+    "top-down",
+    "body",
+    "shelf",
+    "search",
+    "table",
+    "top-down",
+    "shop",
+    "search",
+    "room",
+    "body",
+    "bookcase",
+)
+_THINNEST = 3
+
+
+def dataset(
+    folder: str | Path,
+    images: int = 1000,
+    *,
+    seed: int = 0,
+    views: Sequence[str] = (),
+    progress: Callable[[float, float], None] = lambda done, total: None,
+) -> dict[str, Any]:
+    """Write 640 x 480 renders with a polygon for each object, in the layout of Ultralytics.
+
+    A tenth of the images, from scenes of their own, are for validation.
+    """
+    if images < 2 or seed < 0:
+        raise SpanielError("--images must be at least 2, and --seed at least 0.")
+    for view in views:
+        if view not in VIEWS:
+            raise UnknownNameError("view", view, VIEWS)
+    folder, views = new_run_folder(Path(folder), "dataset"), views or _MIX
+    write_description(folder, LABELS, "images/train", "images/val")
+    rng, counts, held = np.random.default_rng(seed), dict.fromkeys(LABELS, 0), max(images // 10, 1)
+    studios = {split: Studio(rng, kept=1, uses=6) for split in ("train", "val")}
+    for number in range(images):
+        split, view = "val" if number < held else "train", views[number % len(views)]
+        shot, objects = studios[split].shoot(view), []
+        for each in shot.objects():
+            if (
+                min(each.box[2] - each.box[0], each.box[3] - each.box[1]) >= _THINNEST
+                and each.mask is not None
+            ):
+                objects.append(Annotation.from_outline(each.label, outline_of(each.mask)))
+                counts[each.label] += 1
+        write_labels(folder / "labels" / split / f"{number:06}-{view}.txt", objects, LABELS)
+        write_image(folder / "images" / split / f"{number:06}-{view}.jpg", shot.image)
+        progress(number + 1, images)
+    return {"folder": str(folder), "images": images, "validation_images": held, "objects": counts}

@@ -1,0 +1,92 @@
+"""A mission's settings, from a YAML file, flags or Python."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+
+from spaniel.errors import LimitError
+from spaniel.formats.documents import checked, read_yaml
+from spaniel.sim.custom import CustomThing
+
+MOST_SCATTERED = 1000
+
+
+def _numbers(value: Any) -> Any:
+    """A point may be typed as "1.5, 2" too."""
+    return re.split(r"\s*,\s*|\s+", value.strip(" ()[]")) if isinstance(value, str) else value
+
+
+_Coordinate = Annotated[float, Field(ge=-1e7, le=1e7)]
+Point = Annotated[tuple[_Coordinate, _Coordinate], BeforeValidator(_numbers)]
+Place = Annotated[tuple[_Coordinate, _Coordinate, _Coordinate], BeforeValidator(_numbers)]
+Polygon = Annotated[tuple[Point, ...], Field(min_length=3)]
+
+
+class Settings(BaseModel):
+    """Metres, seconds and radians. Places are in the map's frame; on a real robot that is its starting pose."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    find: dict[str, Annotated[int, Field(ge=1)] | None] = Field(
+        default={"ball": None, "cube": None, "bottle": None}, min_length=1
+    )
+    """How many of each class to bring; None for all."""
+    drop_off: Point | None = None
+    search_only: bool = False
+    time_limit: float = Field(default=5400.0, gt=0)
+    radius: float | None = Field(default=None, ge=2.0, le=1000.0)
+    """How far from its start the robot may go."""
+    keep_out: tuple[Polygon, ...] = ()
+
+    strategy: str = "tour"
+    grasp: str = "servo"
+    localizer: str = "consensus"
+    model: str | None = None
+
+    map: Path | None = None
+    scatter: int = Field(default=6, ge=0)
+    seed: int = Field(default=0, ge=0)
+    start: Place | None = None
+    drift: bool = True
+    objects: dict[str, CustomThing] = {}
+
+    @field_validator("find", mode="before")
+    @classmethod
+    def _counts(cls, value: Any) -> Any:
+        """Take "ball,cube=2", a list of such items, or a mapping in which "all" stands for None."""
+        if isinstance(value, Mapping):
+            return {label: None if count == "all" else count for label, count in value.items()}
+        counts: dict[str, Any] = {}
+        for item in value if isinstance(value, list | tuple) else str(value or "").split(","):
+            label, equals, count = (part.strip() for part in str(item).partition("="))
+            for name, number in (
+                item.items() if isinstance(item, Mapping) else [(label, count if equals else None)]
+            ):
+                if name in counts:
+                    raise ValueError(f'"{name}" is named twice')
+                if name:
+                    counts[name] = None if number == "all" else number
+        return counts
+
+
+def read_settings(file: Path | str | None = None, **overrides: Any) -> Settings:
+    """The settings of a mission file, with `overrides` on top. Paths in the file are relative to it."""
+    values: dict[str, Any] = {}
+    if file is not None:
+        file = Path(file)
+        values = {
+            str(key).replace("-", "_"): value for key, value in read_yaml(file).items() if value is not None
+        }
+        for key in ("map", "model"):
+            if isinstance(name := values.get(key), str):
+                path = file.parent / Path(name.replace("\\", "/")).expanduser()
+                values[key] = str(path) if key == "map" or path.exists() else name
+        checked(Settings, values, file)
+    overrides = {key: str(value) if isinstance(value, Path) else value for key, value in overrides.items()}
+    settings = checked(Settings, values | {k: v for k, v in overrides.items() if v is not None}, "Settings")
+    if settings.scatter > MOST_SCATTERED:
+        raise LimitError("scatter", settings.scatter, MOST_SCATTERED, "objects")
+    return settings

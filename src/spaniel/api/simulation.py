@@ -1,0 +1,43 @@
+"""A mission's settings, made into a simulated world."""
+
+from collections import Counter
+from itertools import cycle, islice
+
+import numpy as np
+
+from spaniel.api.settings import Settings
+from spaniel.errors import SpanielError
+from spaniel.formats.ros_map import read_map
+from spaniel.sim.things import RADII
+from spaniel.sim.world import Layout, World, lay_out, scene_of
+
+
+def layout_for(settings: Settings) -> Layout:
+    for label in settings.find:
+        if settings.scatter and label not in RADII and label not in settings.objects:
+            raise SpanielError(
+                f'The simulator cannot scatter a "{label}". It has {", ".join([*RADII, *settings.objects])}; '
+                'define more under "objects" in a mission file.'
+            )
+    return lay_out(
+        None if settings.map is None else read_map(settings.map),
+        _labels(settings),
+        np.random.default_rng([settings.seed, 0]),
+        start=settings.start,
+        drop_off=settings.drop_off,
+        distractors=settings.model != "blobs",
+        kinds=settings.objects,
+    )
+
+
+def world_for(settings: Settings) -> World:
+    """With the blob detector the world is plain: each kind has its colour, and there are no distractors."""
+    layout, rng = layout_for(settings), np.random.default_rng([settings.seed, 1])
+    return World(layout, scene_of(layout, rng, plain=settings.model == "blobs"), rng, settings.drift)
+
+
+def _labels(settings: Settings) -> list[str]:
+    """One of each class, then what the counts ask for, then each class in turn."""
+    asked = Counter({label: (count or 1) - 1 for label, count in settings.find.items()})
+    first = [*settings.find, *islice(asked.elements(), settings.scatter)][: settings.scatter]
+    return first + list(islice(cycle(settings.find), settings.scatter - len(first)))

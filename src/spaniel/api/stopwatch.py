@@ -1,0 +1,65 @@
+"""How long a mission's decisions take, leaving out the robot's sensors, the detector and the listeners."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from spaniel.mission.events import Event, Ticked
+from spaniel.robot import Robot
+
+Part = TypeVar("Part")
+
+
+class Stopwatch:
+    """A listener. It counts the processor time from one tick to the next, less that spent in excused calls."""
+
+    def __init__(self) -> None:
+        self._ticks: list[float] = []
+        self._since: float | None = None
+
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, Ticked):
+            now = time.thread_time()
+            if self._since is not None:
+                self._ticks.append(now - self._since)
+            self._since = now
+
+    def p99_ms(self) -> float:
+        return round(1000 * float(np.percentile(self._ticks or [0.0], 99)), 1)
+
+    def excused(self, call: Callable[..., Any]) -> Callable[..., Any]:
+        def timed(*arguments: Any, **keywords: Any) -> Any:
+            started = time.thread_time()
+            try:
+                return call(*arguments, **keywords)
+            finally:
+                if self._since is not None:
+                    self._since += time.thread_time() - started
+
+        return timed
+
+    def excusing(self, part: Part, method: str) -> Part:
+        """A stand-in for `part`, on which calls to one method are excused."""
+        return cast(Part, _StandIn(part, **{method: self.excused(getattr(part, method))}))
+
+    def excusing_robot(self, robot: Robot) -> Robot:
+        return replace(
+            robot,
+            clock=self.excusing(robot.clock, "sleep"),
+            cameras={name: self.excusing(camera, "capture") for name, camera in robot.cameras.items()},
+            depth_cameras={
+                name: self.excusing(camera, "capture") for name, camera in robot.depth_cameras.items()
+            },
+            ray_caster=robot.ray_caster and self.excusing(robot.ray_caster, "cast"),
+        )
+
+
+class _StandIn:
+    def __init__(self, part: Any, **methods: Any) -> None:
+        self.__dict__.update(methods, _part=part)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._part, name)

@@ -1,0 +1,91 @@
+"""`spaniel run`."""
+
+from pathlib import Path
+from typing import Any
+
+from spaniel.cli.output import JsonFlag, print_json, print_table
+
+
+def run(
+    mission: Path | None = None,
+    /,
+    *,
+    map: Path | None = None,
+    find: str | None = None,
+    scatter: int | None = None,
+    seed: int | None = None,
+    start: str | None = None,
+    drop_off: str | None = None,
+    time_limit: float | None = None,
+    search_only: bool = False,
+    strategy: str | None = None,
+    grasp: str | None = None,
+    localizer: str | None = None,
+    model: str | None = None,
+    no_drift: bool = False,
+    record: bool = False,
+    out: Path | None = None,
+    json: JsonFlag = False,
+) -> int:
+    """Search a building and fetch what is wanted.
+
+    Example: `spaniel run --map office.yaml --find ball,cube=2`
+
+    Args:
+        mission: A YAML mission file. Flags override it.
+        map: A ROS map's yaml file; by default a building is generated.
+        find: The classes to fetch, each with an optional count; by default ball,cube,bottle.
+        scatter: How many wanted objects the simulator places; by default 6.
+        seed: Chooses the building, the start and the objects.
+        start: x,y,yaw in the map's frame.
+        drop_off: x,y in the map's frame; by default 1.5 m ahead of the start.
+        time_limit: Seconds of robot time; by default 5400.
+        search_only: Find the objects, but fetch nothing.
+        strategy: tour, frontier or module:callable.
+        grasp: servo, steps, steps-early or module:callable.
+        localizer: consensus, rays, raycast, crossings or module:callable.
+        model: An ONNX file, a Hugging Face name, blobs or module:callable.
+        no_drift: Simulate perfect odometry.
+        record: Also write a ROS 2 bag into the run folder.
+        out: The run folder; by default a new one under runs.
+    """
+    from spaniel.api.mission import run_mission
+    from spaniel.view.commentary import commentary
+
+    with commentary() as listener:
+        result = run_mission(
+            mission,
+            out=out,
+            listeners=[listener],
+            record=record,
+            map=map,
+            find=find,
+            scatter=scatter,
+            seed=seed,
+            start=start,
+            drop_off=drop_off,
+            time_limit=time_limit,
+            search_only=search_only or None,
+            strategy=strategy,
+            grasp=grasp,
+            localizer=localizer,
+            model=model,
+            drift=False if no_drift else None,
+        )
+    return report(result, json)
+
+
+def report(result: dict[str, Any], as_json: bool) -> int:
+    """Print a mission's result, and return its exit status."""
+    if as_json:
+        print_json(result)
+    else:
+        if objects := result["objects"]:
+            rows = (
+                [one["label"], *one["position"][:2], one["status"], one.get("cause", "")] for one in objects
+            )
+            print_table(["object", "x", "y", "status", "cause"], rows)
+        for key, value in result.items():
+            if key != "objects" and value is not None:
+                print(f"{key.replace('_', ' '):>16}: {value}")
+    return 0 if result["outcome"] == "done" else 1

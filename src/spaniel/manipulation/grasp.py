@@ -1,0 +1,75 @@
+"""What every floor grasp is given, and returns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum
+
+import numpy as np
+
+from spaniel.geometry import Array
+from spaniel.manipulation.workspace import Workspace
+from spaniel.perception.detection import Detection, Detector
+from spaniel.perception.upright import detect_in_frame
+from spaniel.robot import Frame
+from spaniel.robot.skill import Skill, finish
+
+GRASPS = {
+    "servo": "spaniel.manipulation.servo:servo",
+    "steps": "spaniel.manipulation.steps:steps",
+    "steps-early": "spaniel.manipulation.steps:steps_early",
+}
+FLOOR_GAP = 0.004
+"""How far above the floor the fingertips pass."""
+LEAST_SCORE = 0.4
+
+
+class Ending(Enum):
+    CLOSED = "closed"
+    """The gripper closed on something."""
+    MISSED = "the claw closed on nothing"
+    ABSENT = "it was not there"
+    OUT_OF_REACH = "the arm could not reach it"
+
+
+@dataclass(frozen=True, eq=False)
+class GraspJob:
+    """Take one object, from where the robot stands. The mission folds the arm and checks the hold afterwards."""
+
+    workspace: Workspace
+    detector: Detector
+    label: str
+    position: Array
+    """The object map's estimate."""
+
+    def candidates(self, frame: Frame, masks: bool = False) -> list[Detection]:
+        found = detect_in_frame(self.detector, frame, masks)
+        return [one for one in found if one.label == self.label and one.score >= LEAST_SCORE]
+
+    def close(self, position: Array) -> Skill["GraspResult"]:
+        """Close the gripper where it is."""
+        robot = self.workspace.robot
+        yield from finish(robot.gripper.move(0.0, self.workspace.deadline()))
+        return GraspResult(Ending.CLOSED if robot.gripper.state().holding else Ending.MISSED, position)
+
+
+@dataclass(frozen=True, eq=False)
+class GraspResult:
+    ending: Ending
+    position: Array
+    """The best estimate of where the object was."""
+
+
+Grasp = Callable[[GraspJob], Skill[GraspResult]]
+
+
+def ray_of(frame: Frame, detection: Detection) -> Array:
+    """The world direction through the centre of a box."""
+    direction: Array = frame.T_world_camera.rotation @ frame.intrinsics.rays(detection.centre)
+    return direction
+
+
+def at_height(frame: Frame, detection: Detection, z: float) -> Array:
+    """Where the ray through the centre of a box comes down to a height."""
+    eye, direction = frame.T_world_camera.position, ray_of(frame, detection)
+    point: Array = eye + direction * (z - eye[2]) / np.minimum(direction[2], -0.05)
+    return point

@@ -1,0 +1,102 @@
+"""How to take an object from above, from its points and the gripper's own shape."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from scipy.spatial import ConvexHull
+
+from spaniel.geometry import Array, Pose, wrap
+from spaniel.manipulation.floor_cloud import FloorCloud
+from spaniel.manipulation.grasp import FLOOR_GAP
+from spaniel.manipulation.workspace import Workspace, pointing_down
+from spaniel.robot import GripperShape
+
+PLAY = 0.01
+"""The gap left between the object and the palm or a finger, for the errors of depth and of the arm."""
+_HEADINGS = 24
+
+
+@dataclass(frozen=True, eq=False)
+class Pinch:
+    T_world_hand: Pose
+    opening: float
+
+    @property
+    def closing(self) -> float:
+        return math.atan2(self.T_world_hand.rotation[1, 2], self.T_world_hand.rotation[0, 2])
+
+
+def best_pinch(cloud: FloorCloud, workspace: Workspace, keep: float | None = None) -> Pinch | None:
+    """The reachable pinch that is the most square to the object and the clearest of its neighbours.
+
+    Args:
+        keep: a closing heading already chosen. Only pinches close to it are tried.
+    """
+    shape = workspace.robot.gripper.shape
+    top = float(np.percentile(cloud.target[:, 2], 99.5))
+    z = max(top + PLAY + shape.palm, workspace.floor + shape.reach + FLOOR_GAP)
+    # Only what rises above the fingertips comes between the fingers.
+    part = cloud.target[cloud.target[:, 2] > min(z - shape.reach - PLAY, top - PLAY), :2]
+    narrow, widths = _narrowest(part)
+    natural = workspace.bearing(cloud.centre) if keep is None else keep
+    options = []
+    for step in range(_HEADINGS):
+        closing = narrow + step * math.tau / _HEADINGS
+        turn = abs(wrap(closing - natural))
+        if keep is not None and turn > 0.3:
+            continue
+        # Flat sides want a square pinch, which is where the width is least or, as on a cube, least nearby.
+        skew = widths[step] / widths.min() - 1
+        for along in (0.0, 0.3, -0.3) if widths.max() > 2 * widths.min() else (0.0,):
+            if skew < 0.6 and (pinch := _pinch(part, closing, along, z, shape)) is not None:
+                options.append((4 * max(skew - 0.06, 0) + 0.1 * turn + abs(along), pinch))
+    options.sort(key=lambda option: option[0])
+    best, least = None, math.inf
+    for cost, pinch in options:
+        if cost >= least:
+            break
+        cost += 60 * max(_intrusion(pinch, cloud.others, shape) + PLAY, 0.0)
+        if cost < least and workspace.solve(pinch.T_world_hand, pinch.opening) is not None:
+            best, least = pinch, cost
+    return best
+
+
+def _narrowest(points: Array) -> tuple[float, Array]:
+    """The heading across which points (N, 2) are narrowest, and their width at each heading from that one on."""
+    hull = cv2.convexHull((points - points.mean(axis=0)).astype(np.float32))[:, 0]
+    headings = np.arange(4 * _HEADINGS) * math.tau / (4 * _HEADINGS)
+    widths = np.ptp(hull @ np.array([np.cos(headings), np.sin(headings)]), axis=0) + 1e-3
+    best = int(np.argmin(widths))
+    return float(headings[best]), np.roll(widths, -best)[::4]
+
+
+def _pinch(points: Array, closing: float, along: float, z: float, shape: GripperShape) -> Pinch | None:
+    """The pinch with the least opening, `along` times the object's half length from its middle."""
+    axes = np.array([[math.cos(closing), math.sin(closing)], [-math.sin(closing), math.cos(closing)]])
+    across, lengthwise = axes @ points.T
+    # Points crowd where an object is thick, so their mean is nearer its centre of mass than its middle is.
+    half = np.ptp(lengthwise) / 2
+    middle = lengthwise.mean() if half > np.ptp(across) else lengthwise.min() + half
+    middle += along * half
+    between = across[np.abs(lengthwise - middle) < np.abs(shape.outline(0.0)[:, 1]).max()]
+    if not len(between):
+        return None
+    for opening in np.linspace(0.0, shape.max_opening, 30):
+        low, high = shape.jaws(opening)
+        if high - low >= np.ptp(between) + 2.5 * PLAY:
+            position = np.array([between.min() - PLAY - low, middle]) @ axes
+            return Pinch(pointing_down(np.append(position, z), closing), float(opening))
+    return None
+
+
+def _intrusion(pinch: Pinch, points: Array, shape: GripperShape) -> float:
+    """How deep the deepest point lies in the space that the gripper sweeps coming down; negative if none does."""
+    points = pinch.T_world_hand.inverse().apply(points)
+    points = points[np.abs(points[:, 1:]).max(axis=1) < shape.max_opening]
+    if not len(points):
+        return -math.inf
+    outline = shape.outline(pinch.opening)
+    faces = ConvexHull(np.vstack([outline, outline - (1.0, 0.0, 0.0)])).equations
+    return float(-(points @ faces[:, :3].T + faces[:, 3]).max(axis=1).min())

@@ -1,0 +1,141 @@
+"""Our grasp: lock on to one object, and follow it down in depth."""
+
+import math
+
+import numpy as np
+
+from spaniel.geometry import Array, Pose
+from spaniel.manipulation.floor_cloud import FloorCloud
+from spaniel.manipulation.grasp import Ending, GraspJob, GraspResult, at_height
+from spaniel.manipulation.pinch import PLAY, Pinch, best_pinch
+from spaniel.manipulation.workspace import HAND_SPEED, pointing_down
+from spaniel.robot import Camera, Status
+from spaniel.robot.skill import Skill, fresh_frame
+
+_LOOKS = ((0.5, 0.0), (0.8, 0.0), (0.8, 0.3), (0.8, -0.3))
+"""Where to look from until the object shows: the hand's height, and a sideways step of the gaze."""
+_SAME_OBJECT = 0.45
+_ALIGNED = (0.006, 0.06)
+"""The metres and radians within which the hand must be over its goal before it comes down."""
+_SERVO_SECONDS = 6.0
+
+
+def servo(job: GraspJob) -> Skill[GraspResult]:
+    """Needs a depth camera on the hand."""
+    workspace, robot = job.workspace, job.workspace.robot
+    robot.gripper.move(robot.gripper.shape.max_opening, workspace.deadline())
+    cloud = yield from _find(job)
+    if isinstance(cloud, Ending):
+        return GraspResult(cloud, job.position)
+    if (pinch := best_pinch(cloud, workspace)) is None:
+        return GraspResult(Ending.OUT_OF_REACH, cloud.centre)
+    end = robot.clock.now() + _SERVO_SECONDS
+    top = max(
+        cloud.target[:, 2].max(), min(cloud.others[:, 2].max(initial=-math.inf), workspace.floor + 0.28)
+    )
+    hover = float(top + robot.gripper.shape.reach + 3 * PLAY)
+    if (route := _route_over(job, pinch, hover)) is None:
+        return GraspResult(Ending.OUT_OF_REACH, cloud.centre)
+    yield from workspace.follow(route[:-1])
+    while not _over(robot.arm.state().T_world_hand, pinch):
+        if robot.clock.now() > end:
+            return GraspResult(Ending.OUT_OF_REACH, cloud.centre)
+        if (joints := workspace.solve(_lifted(pinch, hover), pinch.opening)) is not None:
+            robot.arm.move_joints(joints, robot.clock.now() + 1.0)
+        robot.gripper.move(pinch.opening, workspace.deadline())
+        yield
+        depth = robot.depth_cameras["hand"].capture()
+        if depth is not None and _shows(depth.T_world_camera, cloud, robot.depth_cameras["hand"]):
+            if (later := cloud.followed(depth, workspace.floor)) is None:
+                return GraspResult(Ending.ABSENT, cloud.centre)
+            # A low camera no longer has the neighbours in view, so they are kept from the first look.
+            cloud = FloorCloud(later.target, cloud.others)
+            pinch = best_pinch(cloud, workspace, keep=pinch.closing) or pinch
+    robot.gripper.move(pinch.opening, workspace.deadline())
+    descent = robot.arm.move_hand(pinch.T_world_hand, workspace.deadline(), HAND_SPEED)
+    while (
+        descent.status() is Status.RUNNING
+        and robot.arm.state().T_world_hand.distance_to(pinch.T_world_hand) > 0.03
+    ):
+        yield
+    return (yield from job.close(cloud.centre))
+
+
+def _find(job: GraspJob) -> Skill[FloorCloud | Ending]:
+    """Reach out, watching all the way, until the object is wholly in view."""
+    workspace, robot = job.workspace, job.workspace.robot
+    ending, aim = Ending.OUT_OF_REACH, job.position
+    for height, aside in _LOOKS:
+        route = _route_to_look(job, aim, height, aside)
+        for joints in route:
+            ending = Ending.ABSENT
+            motion = robot.arm.move_joints(joints, workspace.deadline())
+            while motion.status() is Status.RUNNING:
+                yield
+                if joints is route[-1] and np.abs(robot.arm.state().joints - joints).max() < 0.45:
+                    cloud, aim = _glance(job, aim)
+                    if cloud is not None:
+                        return cloud
+        if route and (yield from fresh_frame(robot.clock, robot.camera("hand"))):
+            cloud, aim = _glance(job, aim)
+            if cloud is not None:
+                return cloud
+    return ending
+
+
+def _glance(job: GraspJob, aim: Array) -> tuple[FloorCloud | None, Array]:
+    """Lock on to the object if it is in view. Also returns where to look next."""
+    robot, floor = job.workspace.robot, job.workspace.floor
+    colour = robot.camera("hand").capture()
+    if colour is None or not (seen := job.candidates(colour, masks=True)):
+        return None, aim
+    places = [at_height(colour, one, job.position[2]) for one in seen]
+    nearest = int(np.argmin([np.linalg.norm(place - job.position) for place in places]))
+    if np.linalg.norm(places[nearest] - job.position) > _SAME_OBJECT:
+        return None, aim
+    depth = robot.depth_cameras["hand"].capture()
+    cloud = None if depth is None else FloorCloud.of(seen[nearest], colour, depth, places[nearest], floor)
+    if depth is None or cloud is None or not _shows(depth.T_world_camera, cloud, robot.depth_cameras["hand"]):
+        return None, places[nearest]
+    return cloud, aim
+
+
+def _shows(T_world_camera: Pose, cloud: FloorCloud, camera: Camera) -> bool:
+    """Whether all of the object lies inside a camera's image."""
+    lens = camera.intrinsics
+    pixels = lens.project(T_world_camera.inverse().apply(cloud.target))
+    return bool(np.all((pixels > 4) & (pixels < (lens.width - 4, lens.height - 4))))
+
+
+def _route_to_look(job: GraspJob, aim: Array, height: float, aside: float) -> list[Array]:
+    """A route to a pose whose camera points at `aim`, or as near it as the arm and the walls allow."""
+    workspace, robot = job.workspace, job.workspace.robot
+    opening, bearing = robot.gripper.shape.max_opening, workspace.bearing(aim)
+    outward = np.array([math.cos(bearing), math.sin(bearing), 0.0])
+    aim = aim + aside * np.array([-outward[1], outward[0], 0.0])
+    camera = (
+        pointing_down(np.array([0, 0, workspace.floor + height]), bearing)
+        @ robot.camera("hand").T_mount_camera
+    )
+    axis = camera.rotation[:, 2]
+    hand = aim - (camera.position + axis * (aim[2] - camera.position[2]) / axis[2])
+    hand[2] = workspace.floor + height
+    for back in (0.0, 0.08, 0.16, 0.24):
+        joints = workspace.solve(pointing_down(hand - back * outward, bearing), opening)
+        if joints is not None and (route := workspace.route(joints, opening)):
+            return route
+    return []
+
+
+def _lifted(pinch: Pinch, z: float) -> Pose:
+    return pinch.T_world_hand.shifted([0, 0, max(z - pinch.T_world_hand.position[2], 0.0)])
+
+
+def _route_over(job: GraspJob, pinch: Pinch, hover: float) -> list[Array] | None:
+    joints = job.workspace.solve(_lifted(pinch, hover), pinch.opening)
+    return None if joints is None else job.workspace.route(joints, pinch.opening)
+
+
+def _over(T_world_hand: Pose, pinch: Pinch) -> bool:
+    off = np.linalg.norm((T_world_hand.position - pinch.T_world_hand.position)[:2])
+    return bool(off < _ALIGNED[0] and T_world_hand.angle_to(pinch.T_world_hand) < _ALIGNED[1])

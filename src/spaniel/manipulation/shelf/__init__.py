@@ -1,0 +1,1 @@
+"""Taking one book from a crowded shelf."""

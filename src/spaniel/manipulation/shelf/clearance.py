@@ -1,0 +1,166 @@
+"""The `clearance` strategy: measure the room beside the target, and make the least move that frees it."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from spaniel.geometry import Array
+from spaniel.manipulation.shelf.moves import FIRM_GRIP, GRIP, Fingers, Move, facing, grip_height, palm_room
+from spaniel.manipulation.shelf.spines import Spine, follow
+from spaniel.manipulation.shelf.task import ShelfTask, Step
+from spaniel.manipulation.shelf.view import View
+from spaniel.manipulation.shelf.workcell import GaveUp
+from spaniel.robot import GripperShape
+from spaniel.robot.skill import Skill
+
+LEAST_ROOM = 0.006
+"""How far a book must stand out for the fingertips to draw it forward."""
+_ENOUGH_ROOM = FIRM_GRIP + 0.002
+_EDGE_DOUBT = 0.0025
+_MOST_MOVES = 8
+_RIGHT, _LEFT = 0, 1
+
+
+@dataclass
+class Lessons:
+    """What earlier moves have taught."""
+
+    margin: float = 0.0075
+    """The gap to leave between a finger and the target; less will do once the camera has been corrected."""
+    one_at_a_time: bool = False
+    """Pushing both neighbours at once was too hard, or took the target along."""
+    immovable: set[int] = field(default_factory=set)
+    """The sides on which a book does not give way."""
+
+
+def _before(view: View, target: Spine, height: float, nearest: float) -> Array:
+    """The points round the target at a height, up to `nearest` in front of its spine."""
+    points = view.near(target.point(height), 0.2)
+    found: Array = points[points[:, 0] > target.front - nearest]
+    return found
+
+
+def _room(points: Array, target: Spine, fingers: Fingers, height: float) -> tuple[float, float]:
+    """How far past the target's spine the right and the left finger can go without touching anything."""
+    mouth = facing(target.point(height), target.lean)
+    return fingers.room(points, mouth, target.thickness / 2 + _EDGE_DOUBT, 0.001)
+
+
+def plan(view: View, target: Spine, shape: GripperShape, lessons: Lessons) -> Move:
+    """The next move towards holding the target."""
+    opening = min(target.thickness + 2 * lessons.margin, shape.max_opening)
+    if opening < target.thickness + 2 * _EDGE_DOUBT:
+        thickness, most = 1000 * target.thickness, 1000 * shape.max_opening
+        raise GaveUp("too_thick", f"The book is {thickness:.0f} mm thick; the fingers open {most:.0f} mm.")
+    height, fingers = grip_height(target), Fingers.of(shape, opening)
+    points = _before(view, target, height, 0.09)
+    room = _room(points, target, fingers, height)
+
+    def at(depth: float, left: float = 0.0) -> Array:
+        return target.point(height, left) + np.array([depth, 0, 0])
+
+    def push(left: float, touch: float, depth: float) -> Move:
+        """With shut fingers, from the surface at depth `touch` to `depth`."""
+        return Move.straight(
+            "push", facing(at(depth, left), target.lean), depth - touch, 0.0, (at(touch, left),)
+        )
+
+    def refuse(side: int, finding: str) -> GaveUp:
+        return GaveUp(
+            "blocked",
+            f"A book on the {('right', 'left')[side]} does not give way, so the row is probably against the "
+            f"back wall. {finding}",
+        )
+
+    crowded = [side for side in (_RIGHT, _LEFT) if room[side] < _ENOUGH_ROOM]
+    can_draw = bool(lessons.immovable) and min(room) >= LEAST_ROOM
+    if not can_draw and (stuck := lessons.immovable.intersection(crowded)):
+        standing = f"stands {1000 * min(room):.0f} mm out" if min(room) > 0 else "does not stand out"
+        raise refuse(min(stuck), f"The target {standing}, and the fingers need {1000 * LEAST_ROOM:.0f} mm.")
+    # The fingers clear their own lanes, but a book further along the row may stand in the way of the palm.
+    reach, aside = palm_room(points, facing(at(0.0), target.lean), shape, opening)
+    if reach < (LEAST_ROOM if can_draw else _ENOUGH_ROOM):
+        if lessons.immovable:
+            raise refuse(
+                min(lessons.immovable), "The hand cannot get between the books that stand further out."
+            )
+        touch = reach - fingers.length
+        return push(aside, touch, touch + GRIP + 0.004)
+    if can_draw or not crowded:
+        depth = min(GRIP, reach, min(room) - 0.0005)
+        return Move.straight("grasp", facing(at(depth), target.lean), depth, opening)
+    if not lessons.one_at_a_time:
+        depth = min(GRIP, reach)
+        lefts = ((fingers.right - opening / 2) / 2, (fingers.left + opening / 2) / 2)
+        touches = tuple(at(room[side], lefts[side]) for side in crowded)
+        return Move.straight(
+            "straddle", facing(at(depth), target.lean), depth - min(*room, 0), opening, touches
+        )
+    side, shut = min(crowded, key=lambda side: room[side]), Fingers.of(shape, 0.0)
+    beside = target.width / 2 + lessons.margin
+    return push(
+        beside - shut.right if side == _LEFT else -beside - shut.left, room[side], min(GRIP + 0.004, reach)
+    )
+
+
+def clearance(task: ShelfTask) -> Skill[None]:
+    """Take the wanted book."""
+    view = yield from task.look()
+    shape, lessons = task.robot.gripper.shape, Lessons(0.005 if task.calibrated else 0.0075)
+    masks = task.segment(view.image)
+    spines, target = task.find(view, masks)
+    for _ in range(_MOST_MOVES):
+        move = plan(view, target, shape, lessons)
+        task.listener(Step(view, target, move, masks, spines))
+        arrived = yield from task.stroke(move)
+        if move.kind == "grasp":
+            # Fingertips that were stopped by the neighbours have all of the book that there is to have.
+            ready = arrived or task.tips().position[0] > target.front + LEAST_ROOM / 2
+        elif not arrived:
+            ready = False
+            _learn_from_block(lessons, target, move, task.tips().position[0])
+        else:
+            ready = move.kind == "straddle" and not task.camera.on_hand
+            ready = ready and (yield from _is_between_fingers(task, target, move))
+        if ready and (yield from _take(task, target, move)):
+            return
+        masks, spines, view = [], [], (yield from task.look())
+        if (found := follow(view, target)) is None:
+            raise GaveUp("lost", "The book is no longer where it stood, and no other is taken in its place.")
+        if found.front > target.front + 0.008:
+            lessons.one_at_a_time, lessons.margin = True, lessons.margin + 0.001
+        target = found
+    raise GaveUp("no_room", f"After {_MOST_MOVES} moves the fingers still have no room.")
+
+
+def _learn_from_block(lessons: Lessons, target: Spine, move: Move, stopped_at: float) -> None:
+    """A book that stopped the fingers by itself is immovable. Two together may only be too heavy."""
+    met = [touch for touch in move.touches if touch[0] < stopped_at + 0.005]
+    if len(met) == 1:
+        lessons.immovable.add(_LEFT if met[0][1] > target.point(met[0][2])[1] else _RIGHT)
+    lessons.one_at_a_time = True
+
+
+def _is_between_fingers(task: ShelfTask, target: Spine, move: Move) -> Skill[bool]:
+    """Look over the hand: did the target stay, and did the books beside it go back?"""
+    view = yield from task.glance()
+    fingers = Fingers.of(task.robot.gripper.shape, move.opening)
+    above = move.T_deck_tips.position[2] + fingers.half_height + 0.02
+    if (found := follow(view, target, lowest=above)) is None:
+        return False
+    task.listener(Step(view, found))
+    room = _room(_before(view, found, above, 0.015), found, fingers, above + 0.02)
+    return bool(task.tips().position[0] - found.front >= FIRM_GRIP and min(room) > FIRM_GRIP / 2)
+
+
+def _take(task: ShelfTask, target: Spine, move: Move) -> Skill[bool]:
+    """Close on the book and pull it out. A book that is held by its edge is only drawn forward and let go."""
+    thickness = yield from task.squeeze()
+    grip = task.tips().position[0] - target.front
+    if thickness is not None and abs(thickness - target.thickness) < 0.008:
+        if grip >= FIRM_GRIP - 0.002:
+            yield from task.pull_out()
+            return True
+        yield from task.ease_off(GRIP - grip)
+    yield from task.release(move.opening)
+    return False

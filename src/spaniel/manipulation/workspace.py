@@ -1,0 +1,133 @@
+"""The arm of a standing robot, kept off the walls."""
+
+import math
+from itertools import pairwise
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from spaniel.geometry import Array, Pose, rotation_about
+from spaniel.robot import Postures, Robot, Status
+from spaniel.robot.skill import Skill, finish
+
+MOVE_SECONDS = 8.0
+HAND_SPEED = 0.5
+ABOVE_THINGS = 0.33
+"""A hand this high passes over anything loose on the floor."""
+_LINK_RADIUS = 0.045
+_WALL_GAP = 0.03
+_DOWN = rotation_about("y", math.pi / 2)
+
+
+def pointing_down(position: Array, closing: float) -> Pose:
+    """A hand that points at the floor, with its z, the side of the moving finger, at the heading `closing`."""
+    return Pose(rotation_about("z", closing) @ _DOWN, np.asarray(position, float))
+
+
+class Workspace:
+    """Reach and clearance from where the robot stands. Walls and furniture count as endlessly tall."""
+
+    def __init__(self, robot: Robot, postures: Postures, walls: Array, floor: float) -> None:
+        self.robot, self.floor, self._postures = robot, floor, postures
+        here = robot.arm.state().T_world_body.position[:2]
+        self._walls = cKDTree(walls[np.linalg.norm(walls - here, axis=1) < 2.0])
+
+    def deadline(self) -> float:
+        return self.robot.clock.now() + MOVE_SECONDS
+
+    def bearing(self, point: Array) -> float:
+        """The heading from the shoulder to a point."""
+        state = self.robot.arm.state()
+        x, y = (point - state.T_world_body.apply(self.robot.arm.kinematics.skeleton(state.joints)[0]))[:2]
+        return math.atan2(y, x)
+
+    def wall_gaps(self, points: Array) -> Array:
+        gaps: Array = self._walls.query(points[..., :2], distance_upper_bound=0.5)[0]
+        return gaps
+
+    def solve(self, T_world_hand: Pose, opening: float) -> Array | None:
+        """Joints for a pose, or None if it is out of reach or too near a wall."""
+        T_world_body = self.robot.arm.state().T_world_body
+        # Solving from a plain forward posture keeps the wrist from flipping between nearby poses.
+        near = self._postures.look(0.0, self._postures.tilt_range[1])
+        joints = self.robot.arm.kinematics.inverse(T_world_body.inverse() @ T_world_hand, near)
+        return joints if joints is not None and self._clear(joints[None], opening) else None
+
+    def closings(self, position: Array, opening: float) -> list[float]:
+        """The headings at which a hand can point down at a position, the most natural first."""
+        headings = self.bearing(position) + np.radians([0, 30, -30, 60, -60, 90, -90, 120, -120, 160, -160])
+        return [h for h in headings if self.solve(pointing_down(position, h), opening) is not None]
+
+    def route(self, goal: Array, opening: float) -> list[Array] | None:
+        """Joint waypoints from here to `goal`: straight if that is clear, or else by way of a drawn-in hand."""
+        start = self.robot.arm.state().joints
+        for route in self._routes(start, goal):
+            legs = [
+                np.linspace(a, b, int(np.abs(b - a).max() / 0.06) + 2)[1:]
+                for a, b in pairwise([start, *route])
+            ]
+            if self._clear(np.vstack(legs), opening):
+                return route
+        return None
+
+    def follow(self, route: list[Array]) -> Skill[bool]:
+        for joints in route:
+            if not (yield from finish(self.robot.arm.move_joints(joints, self.deadline()))):
+                return False
+        return True
+
+    def slide(self, T_world_hand: Pose, speed: float = HAND_SPEED) -> Skill[bool]:
+        """Move the hand in a straight line."""
+        return (yield from finish(self.robot.arm.move_hand(T_world_hand, self.deadline(), speed)))
+
+    def tuck(self) -> Skill[bool]:
+        """Lift the hand clear of the floor, and fold the arm for walking."""
+        arm = self.robot.arm
+        hand = arm.state().T_world_hand
+        if (low := self.floor + ABOVE_THINGS - hand.position[2]) > 0.1:
+            rising = arm.move_hand(hand.shifted([0, 0, low]), self.deadline(), 2 * HAND_SPEED)
+            while (
+                rising.status() is Status.RUNNING
+                and arm.state().T_world_hand.position[2] < hand.position[2] + 0.02
+            ):
+                yield
+        goal = self._postures.look(0.0, self._postures.tilt_range[1])
+        route = (
+            self.route(goal, self.robot.gripper.state().opening) or self._routes(arm.state().joints, goal)[-1]
+        )
+        return (yield from self.follow(route))
+
+    def _routes(self, start: Array, goal: Array) -> list[list[Array]]:
+        kinematics, tilt = self.robot.arm.kinematics, self._postures.tilt_range[1]
+        hubs = []
+        for joints in (start, goal):
+            shoulder, hand = kinematics.skeleton(joints)[0], kinematics.forward(joints)
+            outward = (hand.position - shoulder)[:2]
+            pan = math.atan2(outward[1], outward[0])
+            hub = None
+            if (
+                hand.rotation[2, 0] < -0.95
+            ):  # Pointing down: draw in toward the shoulder, keeping the claw's heading.
+                inward = shoulder + np.append(outward * min(0.3 / np.linalg.norm(outward), 1.0), -0.05)
+                hub = kinematics.inverse(Pose(hand.rotation, inward), joints)
+            hubs.append(
+                []
+                if hub is None
+                else [hub, self._postures.look(float(np.clip(pan, *self._postures.pan_range)), tilt)]
+            )
+        first, last = hubs
+        return [[goal], [*first[:1], *last[:1], goal], [*first, *last[::-1], goal]]
+
+    def _clear(self, postures: Array, opening: float) -> bool:
+        """Whether the links and the gripper stay off the walls in each of these postures (N, joints)."""
+        if self._walls.n == 0:
+            return True
+        kinematics, T_world_body = self.robot.arm.kinematics, self.robot.arm.state().T_world_body
+        outline = self.robot.gripper.shape.outline(opening)
+        bones = np.array([kinematics.skeleton(joints) for joints in postures])
+        links = np.linspace(bones[:, :-1], bones[:, 1:], 9)
+        claws = np.array([kinematics.forward(joints).apply(outline) for joints in postures])
+        return bool(
+            self.wall_gaps(T_world_body.apply(links)).min() > _LINK_RADIUS + _WALL_GAP / 2
+            and self.wall_gaps(T_world_body.apply(claws)).min() > _WALL_GAP
+        )

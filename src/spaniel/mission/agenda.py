@@ -1,0 +1,89 @@
+"""Which entries of the object map deserve a walk."""
+
+import math
+from collections import Counter
+
+import numpy as np
+
+from spaniel.geometry import Array
+from spaniel.localization.object_map import MapObject
+from spaniel.manipulation.place import ZONE
+from spaniel.mission.orders import Orders
+from spaniel.mission.state import MissionState
+from spaniel.robot import Clock
+
+_HIGHEST = 0.3
+"""An entry further above or below the floor is not a thing on the floor."""
+_DOUBT_SECONDS = 2.5
+"""How long a glimpse is left to the cameras before the robot turns aside for it."""
+_PLAUSIBLE = 0.5
+
+
+class Agenda:
+    def __init__(self, orders: Orders, state: MissionState, clock: Clock) -> None:
+        self._orders, self._state, self._clock = orders, state, clock
+
+    def entries(self, confirmed: bool) -> list[MapObject]:
+        """The confirmed or the doubtful things on the floor, but for those that lie at the drop-off."""
+        return [
+            entry
+            for entry in self._state.objects.objects(confirmed_only=False)
+            if entry.confirmed == confirmed
+            and abs(entry.position[2] - self._state.floor.floor) < _HIGHEST
+            and (self._orders.search_only or math.dist(entry.position[:2], self._orders.drop_off) > ZONE)
+            and not ((trouble := self._state.trouble_with(entry)) and trouble.false)
+        ]
+
+    def still_wanted(self) -> set[str]:
+        """The labels whose count is not yet made up."""
+        done = (
+            self.entries(True) if self._orders.search_only else [one.entry for one in self._state.deliveries]
+        )
+        counts = Counter(entry.label for entry in done)
+        return {label for label, count in self._orders.find.items() if count is None or counts[label] < count}
+
+    def to_fetch(self) -> list[MapObject]:
+        return [] if self._orders.search_only else self._open(self.entries(True))
+
+    def doubts(self) -> list[MapObject]:
+        return self._open(self.entries(False))
+
+    def to_inspect(self) -> list[MapObject]:
+        """The doubts that passing looks have not settled."""
+        overdue = self._clock.now() - _DOUBT_SECONDS
+        return [
+            entry
+            for entry in self.doubts()
+            if entry.score >= _PLAUSIBLE and (entry.last_seen < overdue or self._state.search_ended)
+        ]
+
+    def underfoot(self) -> Array:
+        """The places (N, 2) that the body must not cover."""
+        things = [entry.position[:2] for entry in self.entries(True)]
+        return np.array([*things, *(one.position[:2] for one in self._state.deliveries)]).reshape(-1, 2)
+
+    def _open(self, entries: list[MapObject]) -> list[MapObject]:
+        labels, now = (
+            self.still_wanted() if entries else (),
+            math.inf if self._state.search_ended else self._clock.now(),
+        )
+        return [
+            entry
+            for entry in entries
+            if entry.label in labels
+            and not self._orders.fence.forbids(entry.position)
+            and not (
+                (trouble := self._state.trouble_with(entry))
+                and (trouble.given_up or trouble.wait_until > now)
+            )
+        ]
+
+
+def places(entries: list[MapObject]) -> Array:
+    """(N, 3)."""
+    return np.array([entry.position for entry in entries]).reshape(-1, 3)
+
+
+def nearest(entries: list[MapObject], point: Array, within: float = math.inf) -> MapObject | None:
+    best = min(entries, key=lambda entry: math.dist(entry.position[:2], point[:2]), default=None)
+    return best if best is not None and math.dist(best.position[:2], point[:2]) <= within else None

@@ -1,0 +1,254 @@
+"""The mission's own skills: fetch, deliver, inspect and go home."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+
+from spaniel.geometry import Array
+from spaniel.localization.object_map import MapObject
+from spaniel.manipulation.grasp import Ending, GraspJob
+from spaniel.manipulation.place import free_spots, put_down
+from spaniel.manipulation.stance import Stances
+from spaniel.manipulation.workspace import Workspace
+from spaniel.mission.agenda import Agenda, nearest
+from spaniel.mission.events import Delivered, Listener, PickedUp, Setback
+from spaniel.mission.orders import Methods, Orders
+from spaniel.mission.senses import Senses
+from spaniel.mission.state import Delivery, Load, MissionState, Trouble
+from spaniel.navigation.search import Searcher, Strategy
+from spaniel.navigation.survey import Survey
+from spaniel.robot.skill import Skill, finish, pause
+
+_SAME_OBJECT = 0.3
+_SHIFTED = 0.08
+"""An estimate that has moved this far gets a new stance."""
+_LOST_RADIUS = 2.0
+_RETRY_SECONDS = 20.0
+_INSPECT_FROM = (1.1, 2.0)
+
+
+class SetbackError(Exception):
+    """A step cannot go on, for an everyday reason."""
+
+
+@dataclass(eq=False)
+class Errands:
+    searcher: Searcher
+    strategy: Strategy
+    orders: Orders
+    methods: Methods
+    state: MissionState
+    agenda: Agenda
+    senses: Senses
+    emit: Listener
+
+    def __post_init__(self) -> None:
+        self.robot, self.walker = self.searcher.robot, self.searcher.walker
+        self._stances = Stances(self.robot, self.walker.base.footprint, self.state.floor.floor)
+
+    def search(self) -> Skill[None]:
+        yield from self._ready()
+        self.state.search_ended = yield from self.strategy.search()
+
+    def fetch(self) -> Skill[None]:
+        """Walk to the target and take it."""
+        state = self.state
+        assert state.target is not None
+        yield from self._ready()
+        if not (yield from self._approach()):
+            return
+        entry = state.target
+        with self._arm_at_work() as workspace:
+            bearing = workspace.bearing(entry.position)
+            job = GraspJob(workspace, self.methods.detector, entry.label, entry.position)
+            result = yield from self.methods.grasp(job)
+            height = float(self.robot.arm.state().T_world_hand.position[2] - workspace.floor)
+            if result.ending is not Ending.CLOSED:
+                self.robot.gripper.move(self.robot.gripper.shape.max_opening, workspace.deadline())
+            yield from workspace.tuck()
+        state.target = None
+        if result.ending is Ending.CLOSED and self.robot.gripper.state().holding:
+            self._take_off_the_map(entry, result.position)
+            state.load = Load(entry, height)
+            self.emit(PickedUp(self.robot.clock.now(), entry))
+            return
+        trouble = self.failed_at(
+            entry, "it slipped" if result.ending is Ending.CLOSED else result.ending.value
+        )
+        if result.ending is Ending.ABSENT:
+            trouble.false = trouble.bearings != [] and trouble.tries > 1
+        trouble.bearings.append(bearing)
+        if result.ending is not Ending.OUT_OF_REACH and not trouble.given_up:
+            # It may have been knocked away, or moved by someone.
+            state.objects.remove(entry.id)
+            state.search_again(entry.position, _LOST_RADIUS if result.ending is Ending.ABSENT else 0.7)
+
+    def deliver(self) -> Skill[None]:
+        """Carry the load to the drop-off and put it down."""
+        state, load, spot = self.state, self.state.load, self.orders.drop_off
+        assert load is not None
+
+        def stances(survey: Survey) -> Array:
+            nonlocal spot
+            taken = np.vstack([self.agenda.underfoot(), state.floor.low.points()])
+            for spot in free_spots(self.orders.drop_off, taken, state.floor.tall.points())[:40]:
+                if len(states := self._stances.around(survey, spot, spare=0.05)):
+                    break
+            return states
+
+        yield from self._ready()
+        with closing(self._walk_back(stances, "the drop-off")) as walk:
+            for _ in walk:
+                if not self.robot.gripper.state().holding:
+                    return self._dropped(load)
+                yield
+        with self._arm_at_work() as workspace:
+            if not (yield from put_down(workspace, spot, load.height)):
+                raise SetbackError("the arm cannot reach the drop-off")
+            state.load = None
+            state.deliveries.append(Delivery(load.entry, spot, self.robot.clock.now()))
+            self.emit(Delivered(self.robot.clock.now(), load.entry, spot))
+            yield from workspace.tuck()
+
+    def inspect(self) -> Skill[None]:
+        """Settle the target, which was only glimpsed, by a close look."""
+        state, entry = self.state, self.state.target
+        assert entry is not None
+        yield from self._ready()
+
+        def settled() -> bool:
+            return nearest(self.agenda.doubts(), entry.position, _SAME_OBJECT) is None
+
+        walk = self.walker.go(
+            lambda survey: survey.states_facing(entry.position, *_INSPECT_FROM), patience=0.0
+        )
+        for skill in (walk, pause(self.robot.clock, 1.5)):
+            with closing(skill):
+                for _ in skill:
+                    if settled():
+                        state.target = None
+                        return
+                    self.strategy.glance()
+                    yield
+        state.target = None
+        trouble = state.note_trouble(entry)
+        trouble.tries += 1
+        if (doubt := nearest(self.agenda.doubts(), entry.position, _SAME_OBJECT)) is not None:
+            state.objects.remove(doubt.id)
+
+    def go_home(self) -> Skill[None]:
+        yield from self._ready()
+
+        def near_start(survey: Survey) -> Array:
+            for radius in (0.15, 0.5, 1.0):
+                if len(states := survey.states_near(np.zeros(2), 0.0, radius)):
+                    break
+            return states
+
+        yield from self._walk_back(near_start, "the start")
+        self.state.outcome = self.state.recalled or "done"
+
+    def failed_at(self, entry: MapObject, cause: str) -> Trouble:
+        trouble = self.state.note_trouble(entry)
+        trouble.tries, trouble.cause = trouble.tries + 1, cause
+        verdict = "Gave up on" if trouble.given_up else "Failed to take"
+        self.emit(Setback(self.robot.clock.now(), f"{verdict} a {entry.label}: {cause}", entry.position))
+        return trouble
+
+    def _ready(self) -> Skill[None]:
+        """Fold an arm that an interrupted step left out, and uncover the hand camera."""
+        gripper = self.robot.gripper
+        if self.senses.arm_busy:
+            with self._arm_at_work() as workspace:
+                if self.state.load is None and gripper.state().holding:
+                    yield from finish(gripper.move(gripper.shape.max_opening, workspace.deadline()))
+                yield from workspace.tuck()
+        if self.state.load is None:
+            gripper.move(gripper.shape.max_opening, self.robot.clock.now() + 2.0)
+
+    @contextmanager
+    def _arm_at_work(self) -> Iterator[Workspace]:
+        """If the block is cut short, the arm stops where it is and stays marked as busy."""
+        self.senses.arm_busy = True
+        try:
+            yield Workspace(
+                self.robot, self.searcher.postures, self.state.floor.tall.points(), self.state.floor.floor
+            )
+        except BaseException:
+            self.robot.arm.stop()
+            raise
+        self.senses.arm_busy = False
+
+    def _approach(self) -> Skill[bool]:
+        """Walk to a stance, following the target's estimate as it improves."""
+        state = self.state
+        assert state.target is not None
+        entry = state.target
+        aimed, tried = entry.position, trouble.bearings if (trouble := state.trouble_with(entry)) else []
+
+        def stances(survey: Survey) -> Array:
+            nonlocal aimed
+            aimed = entry.position
+            return self._stances.around(survey, aimed, tried)
+
+        def outdated() -> bool:
+            return math.dist(aimed[:2], entry.position[:2]) > _SHIFTED
+
+        patience = 3.0 if state.search_ended else 0.0
+        with closing(self.walker.go(stances, self.strategy.toll, outdated, patience)) as walk:
+            for _ in walk:
+                alike = [one for one in self.agenda.entries(True) if one.label == entry.label]
+                later = next((one for one in alike if one.id == entry.id), None)
+                if (later := later or nearest(alike, entry.position, _SAME_OBJECT)) is None:
+                    self.emit(
+                        Setback(self.robot.clock.now(), f"A {entry.label} is no longer there", entry.position)
+                    )
+                    state.note_trouble(entry).tries += 1
+                    state.search_again(entry.position, _LOST_RADIUS)
+                    state.target = None
+                    return False
+                entry = state.target = later
+                self.strategy.glance()
+                yield
+        if self.walker.arrived:
+            return True
+        state.target = None
+        if state.search_ended:
+            self.failed_at(entry, "no way leads to a stance that reaches it")
+            self._doubt_obstacles()
+        else:
+            state.note_trouble(entry).wait_until = self.robot.clock.now() + _RETRY_SECONDS
+        return False
+
+    def _walk_back(self, goals: Callable[[Survey], Array], name: str) -> Skill[None]:
+        """Walk to a place that the robot has been to. If the map shows no way, doubt it, then try unknown floor."""
+        for venture in (False, False, True, True):
+            with closing(self.walker.go(goals, self.strategy.toll, venture=venture)) as walk:
+                for _ in walk:
+                    if self.state.load is None:
+                        self.strategy.glance()
+                    yield
+            if self.walker.arrived:
+                return
+            self._doubt_obstacles()
+        raise SetbackError(f"no way leads to {name}")
+
+    def _doubt_obstacles(self) -> None:
+        """The robot has walked its trail, so what blocks it now may have passed. It is seen again if not."""
+        trail = np.array(self.state.trail)[:, 1:3]
+        self.state.floor.forget_along(trail[np.linalg.norm(trail - self.walker.pose()[:2], axis=1) > 1.8])
+
+    def _take_off_the_map(self, entry: MapObject, position: Array) -> None:
+        self.state.objects.remove(entry.id)
+        self.state.floor.low.forget(position, entry.size / 2 + 0.05)
+        if (trouble := self.state.trouble_with(entry)) is not None:
+            self.state.troubles.remove(trouble)
+
+    def _dropped(self, load: Load) -> None:
+        place = self.robot.arm.state().T_world_hand.position
+        self.state.load = None
+        self.state.search_again(place, 1.5 * _LOST_RADIUS)
+        self.emit(Setback(self.robot.clock.now(), f"Dropped a {load.entry.label}", place))

@@ -1,0 +1,54 @@
+"""What a mission tells its listeners. Places are in the mission's frame, and times on the robot's clock."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from spaniel.geometry import Array
+from spaniel.localization.object_map import MapObject
+from spaniel.perception.detection import Detection
+from spaniel.robot import Frame
+
+
+@dataclass(frozen=True, eq=False)
+class Ticked:
+    """The end of one tick."""
+
+    time: float
+    step: str
+    """The name of the behaviour tree's running leaf."""
+
+
+@dataclass(frozen=True, eq=False)
+class Looked:
+    """The detector ran on a frame while searching."""
+
+    frame: Frame
+    detections: Sequence[Detection]
+    objects: Sequence[MapObject]
+    """Every entry of the object map afterwards, confirmed or not."""
+
+
+@dataclass(frozen=True, eq=False)
+class PickedUp:
+    time: float
+    entry: MapObject
+
+
+@dataclass(frozen=True, eq=False)
+class Delivered:
+    time: float
+    entry: MapObject
+    position: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Setback:
+    """Something went wrong, and the mission goes on."""
+
+    time: float
+    message: str
+    position: Array | None = None
+
+
+Event = Ticked | Looked | PickedUp | Delivered | Setback
+Listener = Callable[[Event], None]

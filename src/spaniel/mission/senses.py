@@ -1,0 +1,137 @@
+"""One tick's sensing: depth into the floor map, and images into the object map."""
+
+import math
+from collections.abc import Callable, Collection
+
+import numpy as np
+
+from spaniel.geometry import Array, Pose
+from spaniel.mission.events import Listener, Looked
+from spaniel.mission.state import MissionState
+from spaniel.navigation.scan import scan_of
+from spaniel.navigation.sight import MOST_BLUR, in_line_of_sight, in_view
+from spaniel.perception.detection import Detector, drop_at_edges
+from spaniel.perception.upright import detect_in_frame
+from spaniel.robot import Camera, Robot
+
+LEAST_SCORE = 0.4
+_EXPOSURE_SECONDS = 0.01
+_DEPTH_SECONDS = (0.3, 0.6, 1.0)
+"""Between depth frames: of a camera that faces the way of travel, of any other, and while standing."""
+_NEW_VIEW = {True: (0.45, 0.3, 0.6), False: (0.6, 0.45, 1.5)}
+"""The metres, radians or seconds after which the hand camera, and a body camera, may have news."""
+_WORTH_A_FRAME = 12
+"""Unseen cells. Fewer earn a frame only after twice the wait."""
+_ARM_RADIUS = 0.3
+
+
+class Senses:
+    """Spends frames only where they can tell something new.
+
+    Attributes:
+        arm_busy: whether the arm is out at work, where its camera shows no floor and others show the arm.
+    """
+
+    def __init__(
+        self,
+        robot: Robot,
+        state: MissionState,
+        detector: Detector,
+        labels: Collection[str],
+        watched: Callable[[], Array],
+        emit: Listener,
+    ) -> None:
+        """`watched` gives the places (N, 3) that are worth a frame even on floor that was seen."""
+        self._robot, self._state, self._detector, self._labels = robot, state, detector, labels
+        self._watched, self._emit = watched, emit
+        self.arm_busy = False
+        self._depth_cameras = {
+            name: camera for name, camera in robot.depth_cameras.items() if not camera.on_hand
+        }
+        self._scanned = dict.fromkeys(self._depth_cameras, -math.inf)
+        self._looked: dict[str, tuple[float, Pose]] = {}
+        self._before: dict[str, tuple[float, Pose]] = {}
+
+    def blind_for(self, heading: float) -> float:
+        """The seconds since any depth camera that faces this way, in the body frame, last gave a frame."""
+        way = np.array([math.cos(heading), math.sin(heading), 0.0])
+        times = [
+            self._scanned[name]
+            for name, camera in self._depth_cameras.items()
+            if camera.T_mount_camera.rotation[:, 2] @ way > 0.55
+        ]
+        return self._robot.clock.now() - max(times, default=math.inf)
+
+    def scan(self) -> None:
+        assert self._robot.base is not None
+        base, now, floor = self._robot.base.state(), self._robot.clock.now(), self._state.floor
+        travel, moving = base.velocity * (1, 1, 0), np.abs(base.velocity).max() > 0.05
+        arm = self._robot.arm.state()
+        for name, camera in self._depth_cameras.items():
+            facing = base.T_world_body.rotation @ camera.T_mount_camera.rotation[:, 2]
+            leading = facing @ travel > 0.5 * np.linalg.norm(travel) or abs(base.velocity[2]) > 0.5
+            if now - self._scanned[name] < _DEPTH_SECONDS[(0 if leading else 1) if moving else 2] - 1e-6:
+                continue
+            if (frame := camera.capture()) is None:
+                continue
+            self._scanned[name] = now
+            if (
+                self.arm_busy
+                and facing @ (arm.T_world_hand.position - frame.T_world_camera.position) > -_ARM_RADIUS
+            ):
+                continue
+            scan = scan_of(frame, base.floor)
+            self._state.drift.correct(scan, floor)
+            floor.add(scan)
+
+    def look(self, cameras: Collection[str]) -> None:
+        arm, now = self._robot.arm.state(), self._robot.clock.now()
+        for name in cameras:
+            camera = self._robot.camera(name)
+            pose = (arm.T_world_hand if camera.on_hand else arm.T_world_body) @ camera.T_mount_camera
+            before, self._before[name] = self._before.get(name), (now, pose)
+            if self.arm_busy or (camera.on_hand and not self._hand_sees()):
+                continue
+            if before and _blur(camera, before[1], pose, now - before[0]) > MOST_BLUR - 1:
+                continue
+            if self._has_news(name, camera, pose):
+                self._detect(name, camera, pose)
+
+    def _hand_sees(self) -> bool:
+        gripper = self._robot.gripper
+        return gripper.state().opening > 0.8 * gripper.shape.max_opening
+
+    def _has_news(self, name: str, camera: Camera, pose: Pose) -> bool:
+        then, there = self._looked.get(name, (-math.inf, pose))
+        metres, radians, seconds = _NEW_VIEW[camera.on_hand]
+        waited = max(
+            pose.distance_to(there) / metres,
+            pose.angle_to(there) / radians,
+            (self._robot.clock.now() - then) / seconds,
+        )
+        if waited < 0.5:
+            return False
+        floor, watched = self._state.floor, self._watched()
+        if len(watched := watched[in_view(watched, camera.intrinsics, pose)[0]]):
+            if in_line_of_sight(floor.grid, floor.transparent(), pose.position, watched).any():
+                return True
+        if waited < 1:
+            return False
+        return len(floor.unseen_in_view(camera.intrinsics, pose)[0]) >= (_WORTH_A_FRAME if waited < 2 else 1)
+
+    def _detect(self, name: str, camera: Camera, pose: Pose) -> None:
+        if (frame := camera.capture()) is None:
+            return
+        self._looked[name] = self._robot.clock.now(), pose
+        found = drop_at_edges(detect_in_frame(self._detector, frame), frame.intrinsics)
+        found = [one for one in found if one.label in self._labels and one.score >= LEAST_SCORE]
+        state, caster = self._state, self._robot.ray_caster
+        state.objects.observe(frame, found, caster.cast if caster else None, floor=state.floor.floor)
+        state.floor.mark_seen(frame.intrinsics, frame.T_world_camera)
+        self._emit(Looked(frame, found, state.objects.objects(confirmed_only=False)))
+
+
+def _blur(camera: Camera, before: Pose, after: Pose, seconds: float) -> float:
+    """The pixels that floor at the image's centre, some 1.5 m away, moves during an exposure."""
+    x, y, z = after.inverse().apply(before.apply([0.0, 0.0, 1.5])).tolist()
+    return math.hypot(x, y) / max(z, 0.1) * camera.intrinsics.fx * _EXPOSURE_SECONDS / max(seconds, 1e-3)

@@ -1,0 +1,85 @@
+"""All that a mission knows and has done, as plain data."""
+
+import math
+from dataclasses import dataclass, field
+
+from spaniel.geometry import Array
+from spaniel.localization.object_map import MapObject, ObjectMap
+from spaniel.navigation.drift import Drift
+from spaniel.navigation.floor_map import FloorMap
+
+MOST_TRIES = 4
+_SAME_PLACE = 0.2
+
+
+@dataclass(eq=False)
+class Trouble:
+    """Failed tries at one object. They are kept by place, since an entry's id may change."""
+
+    label: str
+    position: Array
+    tries: int = 0
+    bearings: list[float] = field(default_factory=list)
+    """The sides from which it was tried."""
+    cause: str = ""
+    wait_until: float = -math.inf
+    """Until then the search goes on instead, which may open a way."""
+    false: bool = False
+    """Whether a close look showed, more than once, that it is not what it seemed."""
+
+    @property
+    def given_up(self) -> bool:
+        return self.tries >= MOST_TRIES
+
+
+@dataclass(frozen=True, eq=False)
+class Load:
+    entry: MapObject
+    height: float
+    """How far above the floor the hand closed on it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Delivery:
+    entry: MapObject
+    position: Array
+    time: float
+
+
+@dataclass(eq=False)
+class MissionState:
+    started: float
+    drift: Drift
+    floor: FloorMap
+    objects: ObjectMap
+    trail: list[tuple[float, float, float, float]] = field(default_factory=list)
+    """Time, x, y and yaw, every few centimetres."""
+    target: MapObject | None = None
+    load: Load | None = None
+    deliveries: list[Delivery] = field(default_factory=list)
+    troubles: list[Trouble] = field(default_factory=list)
+    search_ended: str | None = None
+    """Why, once it has."""
+    recalled: str | None = None
+    """The outcome for which the robot is going home early."""
+    outcome: str | None = None
+    """Set when the mission is over."""
+
+    def trouble_with(self, entry: MapObject) -> Trouble | None:
+        for trouble in self.troubles:
+            if (
+                trouble.label == entry.label
+                and math.dist(trouble.position[:2], entry.position[:2]) < _SAME_PLACE
+            ):
+                return trouble
+        return None
+
+    def note_trouble(self, entry: MapObject) -> Trouble:
+        if (trouble := self.trouble_with(entry)) is None:
+            self.troubles.append(trouble := Trouble(entry.label, entry.position))
+        trouble.position = entry.position
+        return trouble
+
+    def search_again(self, point: Array, radius: float) -> None:
+        self.floor.search_again(point, radius)
+        self.search_ended = None

@@ -1,0 +1,103 @@
+"""Exact clearance along a path, and turning lattice steps into curves."""
+
+import math
+
+import numpy as np
+
+from spaniel.compiled import kernel
+from spaniel.geometry import Array
+from spaniel.robot import Footprint
+from spaniel.robot.paths import LEVER, resampled
+
+SPACING = 0.08
+COMFORT = 0.16
+"""The clearance that smoothing seeks, and beyond which clearances are not told apart."""
+_WANDER = 0.35
+_MOST_POINTS = 256
+
+
+def clearances(path: Array, points: Array, footprint: Footprint) -> Array:
+    """The body's distance, at each pose, from the nearest of the obstacle points; negative for one inside it."""
+    return _clearances(
+        np.ascontiguousarray(path), _beside(path, points), footprint.length / 2, footprint.width / 2
+    )
+
+
+def smoothed(path: Array, points: Array, footprint: Footprint) -> Array:
+    """The path with its corners rounded and its ends kept. No pose ends up in a tighter spot than it was."""
+    points = _beside(path, points)
+    for rounds in (12, 25):
+        path = resampled(path, SPACING)
+        _relax(path, points, footprint.length / 2, footprint.width / 2, rounds)
+    return resampled(path, SPACING / 2)
+
+
+def _beside(path: Array, points: Array) -> Array:
+    (x0, y0), (x1, y1) = path[:, :2].min(axis=0) - 1.5, path[:, :2].max(axis=0) + 1.5
+    x, y = points.T
+    near: Array = points[(x > x0) & (x < x1) & (y > y0) & (y < y1)]
+    return near
+
+
+@kernel
+def _nearest(
+    x: float, y: float, yaw: float, points: Array, long: float, wide: float
+) -> tuple[float, float, float, float]:
+    """The clearance of a pose, and its gradient in x, y and yaw."""
+    cos, sin = math.cos(yaw), math.sin(yaw)
+    best, away_x, away_y, twist = COMFORT, 0.0, 0.0, 0.0
+    for i in range(len(points)):
+        dx, dy = points[i, 0] - x, points[i, 1] - y
+        ahead, left = cos * dx + sin * dy, cos * dy - sin * dx
+        over, beside = abs(ahead) - long, abs(left) - wide
+        distance = max(over, beside)
+        if distance >= best:
+            continue
+        nx, ny = (1.0, 0.0) if over > beside else (0.0, 1.0)
+        if over > 0 and beside > 0:
+            distance = math.hypot(over, beside)
+            nx, ny = over / distance, beside / distance
+        if distance < best:
+            nx, ny = math.copysign(nx, -ahead), math.copysign(ny, -left)
+            best, away_x, away_y, twist = (
+                distance,
+                cos * nx - sin * ny,
+                sin * nx + cos * ny,
+                ahead * ny - left * nx,
+            )
+    return best, away_x, away_y, twist
+
+
+@kernel
+def _clearances(path: Array, points: Array, long: float, wide: float) -> Array:
+    result = np.empty(len(path))
+    for i in range(len(path)):
+        result[i] = _nearest(path[i, 0], path[i, 1], path[i, 2], points, long, wide)[0]
+    return result
+
+
+@kernel
+def _relax(path: Array, points: Array, long: float, wide: float, rounds: int) -> None:
+    reach = math.hypot(long, wide) + COMFORT + _WANDER
+    near, counts = np.empty((len(path), _MOST_POINTS, 2)), np.zeros(len(path), np.int64)
+    for i in range(len(path)):
+        for k in range(len(points)):
+            if (points[k, 0] - path[i, 0]) ** 2 + (points[k, 1] - path[i, 1]) ** 2 < reach**2:
+                if counts[i] < _MOST_POINTS:
+                    near[i, counts[i], 0], near[i, counts[i], 1] = points[k, 0], points[k, 1]
+                counts[i] += 1
+    for _ in range(rounds):
+        for i in range(1, len(path) - 1):
+            around = near[i, : counts[i]] if counts[i] <= _MOST_POINTS else points
+            x, y, yaw = path[i, 0], path[i, 1], path[i, 2]
+            now, away_x, away_y, twist = _nearest(x, y, yaw, around, long, wide)
+            push = min(0.15 * (COMFORT - now), 0.012)
+            for pull in (0.5, 0.15, 0.0):
+                new_x = x + pull * (path[i - 1, 0] + path[i + 1, 0] - 2 * x) + push * away_x
+                new_y = y + pull * (path[i - 1, 1] + path[i + 1, 1] - 2 * y) + push * away_y
+                new_yaw = (
+                    yaw + pull * (path[i - 1, 2] + path[i + 1, 2] - 2 * yaw) + push * twist / LEVER**2 / 2
+                )
+                if _nearest(new_x, new_y, new_yaw, around, long, wide)[0] >= min(now, 0.075):
+                    path[i, 0], path[i, 1], path[i, 2] = new_x, new_y, new_yaw
+                    break

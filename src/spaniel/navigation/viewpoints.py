@@ -1,0 +1,131 @@
+"""A few places from which a camera that turns all round sees what is left."""
+
+import heapq
+import math
+from functools import cache
+
+import cv2
+import numpy as np
+
+from spaniel.compiled import kernel
+from spaniel.geometry import Array
+from spaniel.navigation.survey import Survey
+
+OPAQUE, CLEAR, UNSEEN, UNKNOWN, FRONTIER, CLAIMED = range(6)
+"""What a cell is to a viewpoint. Sight passes a little way into the unknown, but only through a frontier."""
+RANGE = 2.8
+_BLIND = 0.45
+_UNKNOWN_CELLS = 12
+_BLOCK = 4
+"""Viewpoints are picked from one cell in each square of this side."""
+
+
+@cache
+def _sight_lines(cell: float) -> Array:
+    """The offsets within range, nearest first: row, column, the index of the one before it, and is it visible."""
+    reach = round(RANGE / cell)
+    span = range(-reach, reach + 1)
+    offsets = sorted(
+        ((r, c) for r in span for c in span if math.hypot(r, c) <= reach), key=lambda o: math.hypot(*o)
+    )
+    index = {offset: i for i, offset in enumerate(offsets)}
+    lines = []
+    for r, c in offsets:
+        share = 1 - 1 / max(abs(r), abs(c), 1)
+        lines.append((r, c, index[round(r * share), round(c * share)], math.hypot(r, c) * cell >= _BLIND))
+    return np.array(lines)
+
+
+class Coverage:
+    """What is left to see. Choosing a viewpoint claims the cells that it shows."""
+
+    def __init__(self, survey: Survey) -> None:
+        self._survey = survey
+        unseen, frontier = survey.to_search()
+        self.wanted = unseen | frontier
+        self._cells = survey.floor.transparent().astype(np.uint8)
+        self._cells[~survey.floor.known] = UNKNOWN
+        self._cells[survey.floor.walls()] = OPAQUE
+        self._cells[unseen], self._cells[frontier] = UNSEEN, FRONTIER
+        self._lines = _sight_lines(survey.grid.cell)
+
+    def claim(self, point: Array, least: float) -> float:
+        """The square metres that a viewpoint adds; claimed only if they are at least `least`."""
+        row, column = map(int, self._survey.grid.index(point))
+        area, depths = self._survey.grid.cell**2, np.empty(len(self._lines), np.int64)
+        gain = _look(self._cells, row, column, self._lines, depths, False) * area
+        if gain >= least:
+            _look(self._cells, row, column, self._lines, depths, True)
+        return gain
+
+    def shown_from(self, point: Array) -> Array:
+        """The wanted cells that a viewpoint shows, as a mask."""
+        before = self._cells.copy()
+        self.claim(point, 0.0)
+        shown: Array = (self._cells != before) & self.wanted
+        self._cells = before
+        return shown
+
+    def cover(self, least: float, banned: Array) -> Array:
+        """Greedily pick viewpoints (N, 2) that each add `least` square metres, away from banned points (M, 2)."""
+        survey, grid = self._survey, self._survey.grid
+        rows, columns = np.nonzero(survey.reachable)
+        wanted_rows, wanted_columns = np.nonzero(self.wanted)
+        blocks = np.zeros((grid.rows // _BLOCK + 1, grid.columns // _BLOCK + 1), np.uint8)
+        blocks[wanted_rows // _BLOCK, wanted_columns // _BLOCK] = 1
+        side = 2 * round(RANGE / grid.cell / _BLOCK) - 1
+        near = cv2.dilate(blocks, np.ones((side, side), np.uint8))[rows // _BLOCK, columns // _BLOCK] > 0
+        rows, columns = rows[near], columns[near]
+        # The roomiest cell of each block stands for it: written last, it wins.
+        order = np.argsort(-survey.cost[rows, columns], kind="stable")
+        chosen = np.full(blocks.shape, -1)
+        chosen[rows[order] // _BLOCK, columns[order] // _BLOCK] = order
+        chosen = chosen[chosen >= 0]
+        for point in banned:
+            chosen = chosen[
+                np.linalg.norm(grid.centres(rows[chosen], columns[chosen]) - point, axis=1) > 0.35
+            ]
+        rows, columns = rows[chosen], columns[chosen]
+        appeal = 1 / np.sqrt(survey.cost[rows, columns].astype(float))
+        picked = _greedy(self._cells, rows, columns, appeal, self._lines, max(round(least / grid.cell**2), 1))
+        return grid.centres(rows[picked], columns[picked])
+
+
+@kernel
+def _look(cells: Array, row: int, column: int, lines: Array, depths: Array, claim: bool) -> int:
+    """Count the wanted cells in sight. `depths` is scratch: how far each line has gone into the unknown."""
+    width, flat, gain = cells.shape[1], cells.ravel(), 0
+    depths[0] = 0
+    for i in range(1, len(lines)):
+        depth = depths[np.uint64(lines[i, 2])]
+        if depth < _UNKNOWN_CELLS:
+            at = np.uint64((row + lines[i, 0]) * width + column + lines[i, 1])
+            kind = flat[at]
+            if kind == OPAQUE or (kind == UNKNOWN and depth == 0):
+                depth = _UNKNOWN_CELLS
+            elif kind != CLEAR:
+                depth += kind != UNSEEN
+                if kind != CLAIMED and lines[i, 3]:
+                    gain += 1
+                    if claim:
+                        flat[at] = CLEAR if kind == UNSEEN else CLAIMED
+        depths[i] = depth
+    return gain
+
+
+@kernel
+def _greedy(cells: Array, rows: Array, columns: Array, appeal: Array, lines: Array, least: int) -> Array:
+    """Gains only shrink, so a candidate is looked at again only when it comes to the top."""
+    depths, picked = np.empty(len(lines), np.int64), np.zeros(len(rows), np.bool_)
+    queue = [(-np.inf, i) for i in range(len(rows))]
+    while queue:
+        i = heapq.heappop(queue)[1]
+        gain = _look(cells, rows[i], columns[i], lines, depths, False)
+        if gain < least:
+            continue
+        if queue and gain * appeal[i] < -0.95 * queue[0][0]:
+            heapq.heappush(queue, (-gain * appeal[i], i))
+        else:
+            _look(cells, rows[i], columns[i], lines, depths, True)
+            picked[i] = True
+    return picked

@@ -1,0 +1,212 @@
+"""Walking: planning from a moving start, and watching the way ahead."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from spaniel.geometry import Array
+from spaniel.navigation.floor_map import FloorMap
+from spaniel.navigation.lattice import HEADINGS, TURN_STEP, Lattice, states_in
+from spaniel.navigation.planner import plan
+from spaniel.navigation.smoothing import SPACING, clearances, smoothed
+from spaniel.navigation.survey import Survey
+from spaniel.robot import Base, Clock, Motion, Status
+from spaniel.robot.paths import LEVER, resampled, separation
+from spaniel.robot.skill import Skill, pause
+
+MARGIN = 0.045
+"""The clearance that a plan keeps."""
+_LEAST = 0.025
+"""The clearance below which a path is given up."""
+_STEP = SPACING / 2
+_HORIZON = round(4.0 / _STEP)
+_REACTION_SECONDS = 0.3
+_RENEW_SECONDS = 0.5
+_BLIND_SECONDS = 1.3
+_LEASE_SECONDS = 1.2
+"""The robot stops by itself this long after our last word."""
+
+
+class Walker:
+    """Walks a base over a floor map.
+
+    Attributes:
+        avoid: returns more points (N, 2) to keep clear of, such as detected objects.
+        blind_for: given a heading in the body frame, the seconds since depth last showed that way.
+        arrived: whether the last `go` got there.
+        path: the poses that are being followed, from the robot on.
+    """
+
+    def __init__(
+        self,
+        base: Base,
+        clock: Clock,
+        floor: FloorMap,
+        avoid: Callable[[], Array],
+        blind_for: Callable[[float], float],
+    ) -> None:
+        self.base, self.clock, self.floor, self.avoid, self.blind_for = base, clock, floor, avoid, blind_for
+        self.arrived = False
+        self.path = self.pose()[None]
+        self._planned_gaps = np.zeros(1)
+        self._motions: list[Motion] = []
+        self._sent = -np.inf
+
+    def pose(self) -> Array:
+        return self.base.state().T_world_body.planar
+
+    def survey(self, venture: bool = False) -> Survey | None:
+        """None if the robot is hemmed in. With `venture`, unknown floor counts as free."""
+        points = self._points()
+        lattice = Lattice.around(
+            points, self.floor.grid, self.floor.known | venture, self.base.footprint, MARGIN
+        )
+        lead_in = self._braking_path(points, spare=0.25)
+        for end in (*range(len(lead_in), 1, -3), 1):
+            if (start := self._way_onto(lattice, lead_in[end - 1], points)) is not None:
+                return Survey(self.floor, points, lattice, lead_in[:end], start)
+        return None
+
+    def head_for(self, survey: Survey, goals: Array, toll: Array | None = None) -> bool:
+        """Set out for the cheapest of the goal states (N, 3), without stopping first. False if there is no way.
+
+        `toll` weighs the time in each cell, as in `plan`.
+        """
+        toll = np.ones(survey.grid.shape, np.float32) if toll is None else toll
+        lead_in, footprint = survey.lead_in, self.base.footprint
+        fixed = max(len(lead_in) - round(0.25 / _STEP), 1)
+        least = min(_LEAST + 0.005, clearances(lead_in, survey.points, footprint).min() - 0.005)
+        for _ in range(4 if len(goals) else 0):
+            states = plan(survey.lattice, survey.cost, survey.start, goals, self.base.speeds, toll)
+            if states is None:
+                break
+            rough = np.vstack([lead_in[fixed - 1 :], survey.lattice.poses(states)])
+            path = resampled(
+                np.vstack([lead_in[: fixed - 1], smoothed(rough, survey.points, footprint)]), _STEP
+            )
+            gaps = clearances(path, survey.points, footprint)
+            if gaps.min() >= least:
+                self.path, self._planned_gaps, self._motions = path, gaps, []
+                self._send()
+                return True
+            # The body fits at each state but not between two of them: bar the state and look for another way.
+            row, column, heading = states[
+                np.argmin(separation(survey.lattice.poses(states), path[gaps.argmin()]))
+            ]
+            survey.lattice.blocked[row, column] |= 1 << int(heading) % 16
+        return False
+
+    def progress(self) -> Status:
+        """Keep the robot on its path; call it every tick. BLOCKED asks for a new plan."""
+        self._catch_up()
+        statuses = [motion.status() for motion in self._motions]
+        if Status.DONE in statuses and separation(self.path[-1], self.pose()) < 0.05:
+            return Status.DONE
+        gaps = clearances(self.path[:_HORIZON], self._points(), self.base.footprint)
+        planned = self._planned_gaps[:_HORIZON]
+        tighter = (gaps < np.minimum(_LEAST, planned - 0.01)) | (gaps < np.minimum(0.07, planned - 0.035))
+        if tighter.any() or Status.BLOCKED in statuses:
+            return Status.BLOCKED
+        if self._blind():
+            self.base.follow(self._braking_path(self._points(), spare=0.0), self.clock.now() + _LEASE_SECONDS)
+            self._motions, self._sent = [], -np.inf
+        elif self.clock.now() - self._sent > _RENEW_SECONDS - 1e-6:
+            self._send()
+        return Status.RUNNING
+
+    def halt(self) -> None:
+        """Stop as soon as possible along the path, which is known to be clear where a straight line is not."""
+        self.path = self._braking_path(self._points(), spare=0.0)
+        self._planned_gaps = np.zeros(len(self.path))
+        if len(self.path) > 1:
+            self._send()
+        else:
+            self.base.stop()
+
+    @contextmanager
+    def walking(self) -> Iterator[None]:
+        """Halt when the block ends, however it ends."""
+        try:
+            yield
+        finally:
+            self.halt()
+
+    def go(
+        self,
+        goals: Callable[[Survey], Array],
+        toll: Callable[[], Array] | None = None,
+        outdated: Callable[[], bool] = lambda: False,
+        patience: float = 3.0,
+        venture: bool = False,
+    ) -> Skill[None]:
+        """Walk to one of the states that `goals` lists, replanning when blocked or `outdated`.
+
+        Gives up after `patience` seconds without a way, which lets a passing person clear it.
+        """
+        self.arrived = False
+        with self.walking():
+            waited = 0.0
+            while True:
+                survey = self.survey(venture)
+                if survey is None or not self.head_for(survey, goals(survey), toll() if toll else None):
+                    if (waited := waited + 1.0) > patience:
+                        return
+                    self.halt()
+                    yield from pause(self.clock, 1.0)
+                    continue
+                yield
+                while (status := self.progress()) is Status.RUNNING and not outdated():
+                    yield
+                if status is Status.DONE:
+                    self.arrived = True
+                    return
+
+    def _blind(self) -> bool:
+        """Whether the cameras that face the way ahead have fallen silent."""
+        (x, y, yaw), (ahead_x, ahead_y, _) = self.path[0], self.path[min(12, len(self.path) - 1)]
+        return self.blind_for(float(np.arctan2(ahead_y - y, ahead_x - x) - yaw)) > _BLIND_SECONDS
+
+    def _points(self) -> Array:
+        return np.vstack([self.floor.tall.points(), self.floor.low.points(), self.avoid()])
+
+    def _speed(self) -> float:
+        return float(np.linalg.norm(self.base.state().velocity * (1, 1, LEVER)))
+
+    def _send(self) -> None:
+        self._sent = self.clock.now()
+        self._motions = [
+            *self._motions[-1:],
+            self.base.follow(self.path[:_HORIZON], self._sent + _LEASE_SECONDS),
+        ]
+
+    def _catch_up(self) -> None:
+        """Drop the part of the path that lies behind."""
+        off = separation(self.path[: _HORIZON // 2], self.pose())
+        at = int(np.argmin(off + 0.03 * _STEP * np.arange(len(off))))
+        self.path, self._planned_gaps = self.path[at:], self._planned_gaps[at:]
+
+    def _braking_path(self, points: Array, spare: float) -> Array:
+        self._catch_up()
+        pose, speed = self.pose(), self._speed()
+        if speed < 0.03 or separation(self.path[0], pose) > 0.15:
+            return pose[None]
+        length = speed * (_REACTION_SECONDS + spare) + speed**2 / (1.6 * self.base.speeds.acceleration)
+        path = self.path[: int(length / _STEP) + 2]
+        gaps = clearances(path, points, self.base.footprint)
+        unsafe = np.flatnonzero(gaps < min(_LEAST + 0.01, gaps[0]))
+        return path[: unsafe[0]] if len(unsafe) else path
+
+    def _way_onto(self, lattice: Lattice, pose: Array, points: Array) -> Array | None:
+        """The nearest free state to which the body can slide from a pose without getting into a tighter spot."""
+        rows, columns = lattice.grid.cells(self.floor.known, pose, 0.45)
+        states = states_in(~lattice.blocked[rows, columns], rows, columns)
+        turn = (states[:, 2] - round(pose[2] / TURN_STEP) + 2) % HEADINGS
+        states = states[turn <= 4]
+        poses = lattice.poses(states)
+        for at in np.argsort(separation(poses, pose), kind="stable")[:40]:
+            gaps = clearances(resampled(np.array([pose, poses[at]]), _STEP / 2), points, self.base.footprint)
+            if gaps.min() >= min(_LEAST + 0.01, gaps[0] - 0.002):
+                state: Array = states[at]
+                return state
+        return None
