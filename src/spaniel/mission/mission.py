@@ -54,7 +54,7 @@ class Mission:
         self.state = state = state or MissionState(
             robot.clock.now(),
             Drift(start.T_world_body),
-            FloorMap(np.zeros(2), start.floor, robot.base.footprint.width / 2 + 0.1),
+            FloorMap(np.zeros(2), start.floor, robot.base.footprint.length / 2 + 0.1),
             ObjectMap(methods.localizer),
         )
         if getattr(methods.detector, "needs_colour", False):

@@ -80,7 +80,7 @@ class Senses:
                 and facing @ (arm.T_world_hand.position - frame.T_world_camera.position) > -_ARM_RADIUS
             ):
                 continue
-            scan = scan_of(frame, base.floor)
+            scan = scan_of(frame, base.floor, camera.T_mount_camera, self._robot.base.footprint)
             self._state.drift.correct(scan, floor)
             floor.add(scan)
 

@@ -27,7 +27,8 @@ def walks_between(cost: Array, rows: Array, columns: Array) -> Array:
 def _join_regions(total: Array, owner: Array, direct: Array) -> None:
     for row in range(owner.shape[0] - 1):
         for column in range(owner.shape[1] - 1):
-            if (here := owner[row, column]) >= 0:
+            here = owner[row, column]
+            if here >= 0:
                 for r, c in ((row + 1, column), (row, column + 1)):
                     if owner[r, c] >= 0 and owner[r, c] != here:
                         direct[here, owner[r, c]] = min(

@@ -80,7 +80,8 @@ def _search(
         spent[slots[cell], heading] = -1
         if wanted[cell] >> heading & 1:
             trail = [state]
-            while (state := came_from[slots[state // HEADINGS], state % HEADINGS]) >= 0:
+            while state != first:
+                state = came_from[slots[state // HEADINGS], state % HEADINGS]
                 trail.append(state)
             states = np.empty((len(trail), 3), np.int64)
             for i in range(len(trail)):

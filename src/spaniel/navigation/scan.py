@@ -6,14 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from spaniel.compiled import kernel
-from spaniel.geometry import Array
-from spaniel.robot import Frame
+from spaniel.geometry import Array, Pose
+from spaniel.robot import Footprint, Frame
 
 TALL = (0.3, 1.6)
 """The heights at which a point is a wall or furniture. Anything between LOW and these is a loose object."""
 LOW = 0.026
 LOW_RANGE = 2.3
 """Past this, a loose object covers too few pixels to stand out from the floor."""
+_OWN_RANGE = 0.8
 BINS = 320
 BIN_WIDTH = 0.01
 """Bins are even in the tangent of the bearing, like the columns of an upright image."""
@@ -33,20 +34,26 @@ class Scan:
     """(K, 2): nearby points of bare floor."""
 
 
-def scan_of(frame: Frame, floor: float) -> Scan:
-    """Reduce a depth frame from a roughly level camera, which may be rolled any way."""
+def scan_of(frame: Frame, floor: float, T_body_camera: Pose, footprint: Footprint) -> Scan:
+    """Reduce a depth frame from a roughly level camera, which may be rolled any way.
+
+    Points inside the footprint are the robot's own legs, and are left out.
+    """
     lens, pose = frame.intrinsics, frame.T_world_camera
     heading = math.atan2(pose.rotation[1, 2], pose.rotation[0, 2])
     eye = np.array([pose.position[0], pose.position[1], heading])
     pinhole = np.array([lens.fx, lens.fy, lens.cx, lens.cy])
     rotation = np.ascontiguousarray(pose.rotation)
-    return Scan(eye, *_reduce(frame.depth, pinhole, rotation, pose.position[2] - floor, eye))
+    body = np.column_stack([T_body_camera.rotation, T_body_camera.position])[:2]
+    body /= [[footprint.length / 2], [footprint.width / 2]]
+    return Scan(eye, *_reduce(frame.depth, pinhole, rotation, pose.position[2] - floor, eye, body))
 
 
 @kernel
 def _reduce(
-    depth: Array, lens: Array, rotation: Array, height: float, eye: Array
+    depth: Array, lens: Array, rotation: Array, height: float, eye: Array, body: Array
 ) -> tuple[Array, Array, Array, Array]:
+    """`body` (2, 4) carries a camera point into the footprint, scaled to span -1 to 1."""
     cos, sin = math.cos(eye[2]), math.sin(eye[2])
     forward, leftward = cos * rotation[0] + sin * rotation[1], cos * rotation[1] - sin * rotation[0]
     points = np.empty((depth.size, 4), np.float32)  # ahead, left, height, bin
@@ -59,6 +66,11 @@ def _reduce(
             up = height + z * (rotation[2, 0] * u + rotation[2, 1] * v + rotation[2, 2])
             if not ahead > 0.02 or up > TALL[1]:
                 continue
+            if z < _OWN_RANGE:
+                along = z * (body[0, 0] * u + body[0, 1] * v + body[0, 2]) + body[0, 3]
+                across = z * (body[1, 0] * u + body[1, 1] * v + body[1, 2]) + body[1, 3]
+                if abs(along) < 1 and abs(across) < 1:
+                    continue
             left = z * (leftward[0] * u + leftward[1] * v + leftward[2])
             sector = math.floor(left / ahead / BIN_WIDTH) + BINS // 2
             if not 0 <= sector < BINS:
