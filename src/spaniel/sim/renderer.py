@@ -74,10 +74,7 @@ class Renderer:
         visible = np.flatnonzero(bounds[:, 0] < far)
         order = visible[np.argsort(bounds[visible, 0], kind="stable")]
         shapes = (self._kind, self._size, self._faces, self._planes)
-        depth, geoms = (
-            _untiled(tiles, width, height)
-            for tiles in tracing.trace(order, local, bounds, *shapes, lens, far)
-        )
+        depth, geoms = tracing.trace(order, local, bounds, self._aabb, *shapes, lens, far)
         if not colour:
             return Render(depth, geoms, None)
         lit = self.lighting
@@ -85,13 +82,6 @@ class Renderer:
         light = np.array([sun, lit.sun, lit.ambient, lit.headlight, lit.sky], np.float32)
         looks = (self._materials, self._textures, self._texels)
         return Render(depth, geoms, shading.shade(depth, geoms, local, *shapes, *looks, lens, light))
-
-
-def _untiled(tiles: Array, width: int, height: int) -> Array:
-    rows, columns, _ = tiles.shape
-    side = tracing.TILE
-    image = tiles.reshape(rows, columns, side, side).swapaxes(1, 2).reshape(rows * side, columns * side)
-    return np.ascontiguousarray(image[:height, :width])
 
 
 def _convex_faces(model: mujoco.MjModel) -> tuple[Array, Array]:

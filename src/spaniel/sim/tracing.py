@@ -1,10 +1,9 @@
 """The compiled loops of the ray caster.
 
-Images are cut into square tiles. Geoms are visited from near to far, and a tile is skipped once all of it is
-nearer than the geom. The loops over a tile's pixels have no branches, so they vectorise.
+Images are cut into square tiles. Each tile visits the geoms from near to far, and skips one if its rays pass
+the geom's box or end before it. The loops over a tile's pixels have no branches, so they vectorise. They
+compare depths by their bits, which order as positive floats do and spare the processor its slow masked stores.
 """
-
-import math
 
 import numpy as np
 
@@ -17,6 +16,7 @@ AREA = TILE * TILE
 NEAR = np.float32(0.01)
 FAR = np.float32(1e4)
 ZERO, ONE = np.float32(0.0), np.float32(1.0)
+Triple = tuple[float, float, float]
 
 
 @kernel
@@ -78,49 +78,98 @@ def place(
 
 
 @kernel
-def _clip_slab(origin: float, half: float, ray: Array, enter: Array, leave: Array) -> None:
-    for i in range(AREA):
-        inverse = ONE / ray[i]
-        a, b = (-half - origin) * inverse, (half - origin) * inverse
-        enter[i] = max(enter[i], min(a, b))
-        leave[i] = min(leave[i], max(a, b))
+def _slab(origin: float, half: float, ray: float) -> tuple[float, float]:
+    """Where a ray enters and leaves the space between -half and half."""
+    inverse = ONE / ray
+    middle, reach = -origin * inverse, half * abs(inverse)
+    return middle - reach, middle + reach
 
 
 @kernel
-def _clip_plane(plane: Array, x: float, y: float, z: float, rays: Array, enter: Array, leave: Array) -> None:
-    nx, ny, nz = plane[0], plane[1], plane[2]
-    height = nx * x + ny * y + nz * z + plane[3]
-    for i in range(AREA):
-        rate = nx * rays[0, i] + ny * rays[1, i] + nz * rays[2, i]
-        t = -height / rate
-        enter[i] = max(enter[i], t if rate < ZERO else -FAR)
-        leave[i] = min(leave[i], t if rate >= ZERO else FAR)
+def _quadric(x: float, y: float, z: float, dx: float, dy: float, dz: float) -> tuple[float, float]:
+    """Where a ray enters and leaves the unit sphere."""
+    inverse = ONE / (dx * dx + dy * dy + dz * dz + np.float32(1e-12))
+    middle = -(x * dx + y * dy + z * dz) * inverse
+    # Working from the closest approach keeps small, far shapes exact in single precision.
+    px, py, pz = x + middle * dx, y + middle * dy, z + middle * dz
+    square = (ONE - px * px - py * py - pz * pz) * inverse
+    half = np.sqrt(abs(square))
+    return middle - half if square > ZERO else FAR, middle + half
 
 
 @kernel
-def _quadric(
-    x: float, y: float, z: float, wx: float, wy: float, wz: float, rays: Array, enter: Array, leave: Array
+def _entry(enter: float, leave: float) -> float:
+    return enter if (enter > NEAR) & (enter <= leave) else FAR
+
+
+@kernel
+def _meet(
+    shape: int, eye: Triple, size: Triple, planes: Array, first: int, last: int, rays: Array, hits: Array
 ) -> None:
-    """Where rays from (x, y, z) enter and leave (wx X)^2 + (wy Y)^2 + (wz Z)^2 <= 1."""
-    x, y, z = x * wx, y * wy, z * wz
-    for i in range(AREA):
-        dx, dy, dz = rays[0, i] * wx, rays[1, i] * wy, rays[2, i] * wz
-        inverse = ONE / (dx * dx + dy * dy + dz * dz + np.float32(1e-12))
-        middle = -(x * dx + y * dy + z * dz) * inverse
-        # Working from the closest approach keeps small, far shapes exact in single precision.
-        px, py, pz = x + middle * dx, y + middle * dy, z + middle * dz
-        square = (ONE - px * px - py * py - pz * pz) * inverse
-        half = np.sqrt(max(square, ZERO))
-        enter[i] = middle - half if square > ZERO else FAR
-        leave[i] = middle + half
+    """Write where each of a tile's rays, which start at `eye` in the geom's frame, meets it; or FAR.
+
+    `rays` is (5, AREA): the directions, and two rows of scratch.
+    """
+    x, y, z = eye
+    wide = ONE / size[0]
+    if shape == PLANE:
+        for i in range(AREA):
+            hits[i] = _entry(-z / rays[2, i], FAR if z > ZERO else ZERO)
+    elif shape == BOX:
+        for i in range(AREA):
+            a, b = _slab(x, size[0], rays[0, i])
+            c, d = _slab(y, size[1], rays[1, i])
+            e, f = _slab(z, size[2], rays[2, i])
+            hits[i] = _entry(max(a, c, e), min(b, d, f))
+    elif shape == MESH:
+        bits = rays.view(np.int32)
+        for i in range(AREA):
+            rays[3, i], rays[4, i] = ZERO, FAR
+        for face in range(first, last):
+            nx, ny, nz = planes[face, 0], planes[face, 1], planes[face, 2]
+            height = nx * x + ny * y + nz * z + planes[face, 3]
+            for i in range(AREA):
+                rate = nx * rays[0, i] + ny * rays[1, i] + nz * rays[2, i]
+                t = -height / rate
+                bits[3, i] = max(bits[3, i], np.float32(t if rate < ZERO else ZERO).view(np.int32))
+                bits[4, i] = min(bits[4, i], np.float32(t if rate >= ZERO else FAR).view(np.int32))
+        for i in range(AREA):
+            hits[i] = _entry(rays[3, i], rays[4, i])
+    elif shape in (SPHERE, ELLIPSOID):
+        wy, wz = ONE / size[1], ONE / size[2]
+        for i in range(AREA):
+            a, b = _quadric(x * wide, y * wy, z * wz, rays[0, i] * wide, rays[1, i] * wy, rays[2, i] * wz)
+            hits[i] = _entry(a, b)
+    else:
+        for i in range(AREA):
+            a, b = _quadric(x * wide, y * wide, ZERO, rays[0, i] * wide, rays[1, i] * wide, ZERO)
+            c, d = _slab(z, size[1], rays[2, i])
+            hits[i] = _entry(max(a, c), min(b, d))
+        for i in range(AREA if shape == CAPSULE else 0):
+            dx, dy, dz = rays[0, i] * wide, rays[1, i] * wide, rays[2, i] * wide
+            a, b = _quadric(x * wide, y * wide, (z - size[1]) * wide, dx, dy, dz)
+            c, d = _quadric(x * wide, y * wide, (z + size[1]) * wide, dx, dy, dz)
+            hits[i] = min(hits[i], _entry(a, b), _entry(c, d))
 
 
 @kernel
-def _keep_nearer(geom: int, enter: Array, leave: Array, depth: Array, ids: Array) -> None:
-    for i in range(AREA):
-        hit = (enter[i] > NEAR) & (enter[i] <= leave[i]) & (enter[i] < depth[i])
-        depth[i] = enter[i] if hit else depth[i]
-        ids[i] = geom if hit else ids[i]
+def _hidden(local: Array, aabb: Array, g: int, x: float, y: float, dx: float, dy: float, depth: float) -> bool:
+    """Whether no ray through a patch of the plane z = 1, (x, y) give or take (dx, dy), meets a geom's box in time."""
+    enter, leave = 0.0, depth
+    for k in range(3):
+        middle = local[g, k, 0] * x + local[g, k, 1] * y + local[g, k, 2]
+        spread = abs(local[g, k, 0]) * dx + abs(local[g, k, 1]) * dy
+        least, most = middle - spread, middle + spread
+        low, high = aabb[g, k] - aabb[g, 3 + k] - local[g, k, 3], aabb[g, k] + aabb[g, 3 + k] - local[g, k, 3]
+        if low > 0:
+            enter = max(enter, low / max(most, 1e-12))
+        elif high < 0:
+            enter = max(enter, high / min(least, -1e-12))
+        if least > 0:
+            leave = min(leave, high / least)
+        elif most < 0:
+            leave = min(leave, low / most)
+    return enter > leave
 
 
 @kernel
@@ -128,6 +177,7 @@ def trace(
     order: Array,
     local: Array,
     bounds: Array,
+    aabb: Array,
     kind: Array,
     size: Array,
     faces: Array,
@@ -135,52 +185,49 @@ def trace(
     lens: Array,
     far: float,
 ) -> tuple[Array, Array]:
-    """Depth along z and geom ids (-1 for nothing), in tiles: (rows, columns, AREA)."""
-    columns, rows = math.ceil(lens[4] / TILE), math.ceil(lens[5] / TILE)
-    depth = np.full((rows, columns, AREA), far, np.float32)
-    ids = np.full((rows, columns, AREA), -1, np.int32)
-    deepest = np.full((rows, columns), far, np.float32)
-    rays = np.empty((3, AREA), np.float32)
-    enter, leave = np.empty(AREA, np.float32), np.empty(AREA, np.float32)
+    """Depth along z and geom ids (-1 for nothing), both (height, width)."""
+    width, height = int(lens[4]), int(lens[5])
+    depth, ids = np.empty((height, width), np.float32), np.empty((height, width), np.int32)
+    rays, hits = np.empty((5, AREA), np.float32), np.empty(AREA, np.float32)
     across, down = np.empty(AREA, np.float32), np.empty(AREA, np.float32)
     for i in range(AREA):
-        across[i], down[i] = (i % TILE + 0.5 - lens[2]) / lens[0], (i // TILE + 0.5 - lens[3]) / lens[1]
-    for g in order:
-        x, y, z = local[g, 0, 3], local[g, 1, 3], local[g, 2, 3]
-        wide = ONE / size[g, 0]
-        for row in range(max(int(bounds[g, 2]) // TILE, 0), min(int(bounds[g, 4]) // TILE + 1, rows)):
-            for column in range(
-                max(int(bounds[g, 1]) // TILE, 0), min(int(bounds[g, 3]) // TILE + 1, columns)
-            ):
-                if deepest[row, column] <= bounds[g, 0]:
+        across[i], down[i] = (i % TILE + 0.5 - TILE / 2) / lens[0], (i // TILE + 0.5 - TILE / 2) / lens[1]
+    half_u, half_v = TILE / 2 / lens[0], TILE / 2 / lens[1]
+    nearest, which = np.empty(AREA, np.float32), np.empty(AREA, np.int32)
+    nearest_bits, hit_bits, in_row = nearest.view(np.int32), hits.view(np.int32), np.empty_like(order)
+    for top in range(0, height, TILE):
+        count = 0
+        for g in order:
+            in_row[count] = g
+            count += (bounds[g, 2] < top + TILE) & (bounds[g, 4] >= top)
+        for left in range(0, width, TILE):
+            u, v = (left + TILE / 2 - lens[2]) / lens[0], (top + TILE / 2 - lens[3]) / lens[1]
+            deepest = np.float32(far)
+            for i in range(AREA):
+                nearest[i], which[i] = deepest, -1
+            for at in range(count):
+                g = in_row[at]
+                if bounds[g, 0] >= deepest:
+                    break
+                if bounds[g, 1] >= left + TILE or bounds[g, 3] < left:
                     continue
-                tile_depth, tile_ids = depth[row, column], ids[row, column]
+                if kind[g] != PLANE and _hidden(local, aabb, g, u, v, half_u, half_v, deepest):
+                    continue
                 for k in range(3):
                     a, b = local[g, k, 0], local[g, k, 1]
-                    c = np.float32(local[g, k, 2] + a * column * TILE / lens[0] + b * row * TILE / lens[1])
+                    c = np.float32(local[g, k, 2] + a * u + b * v)
                     for i in range(AREA):
                         rays[k, i] = a * across[i] + b * down[i] + c
+                eye, half = (local[g, 0, 3], local[g, 1, 3], local[g, 2, 3]), (size[g, 0], size[g, 1], size[g, 2])
+                _meet(kind[g], eye, half, planes, faces[g, 0], faces[g, 1], rays, hits)
+                most, geom = np.int32(0), np.int32(g)
                 for i in range(AREA):
-                    enter[i], leave[i] = -FAR, FAR
-                if kind[g] == BOX:
-                    for k in range(3):
-                        _clip_slab(local[g, k, 3], size[g, k], rays[k], enter, leave)
-                elif kind[g] in (MESH, PLANE):
-                    for face in range(faces[g, 0], faces[g, 1]):
-                        _clip_plane(planes[face], x, y, z, rays, enter, leave)
-                elif kind[g] in (SPHERE, ELLIPSOID):
-                    _quadric(x, y, z, wide, ONE / size[g, 1], ONE / size[g, 2], rays, enter, leave)
-                else:
-                    if kind[g] == CAPSULE:
-                        for end in (-size[g, 1], size[g, 1]):
-                            _quadric(x, y, z - end, wide, wide, wide, rays, enter, leave)
-                            _keep_nearer(g, enter, leave, tile_depth, tile_ids)
-                    _quadric(x, y, z, wide, wide, ZERO, rays, enter, leave)
-                    _clip_slab(z, size[g, 1], rays[2], enter, leave)
-                _keep_nearer(g, enter, leave, tile_depth, tile_ids)
-                # Positive floats order as their bits do, and an integer maximum vectorises.
-                bits, most = tile_depth.view(np.int32), np.int32(0)
-                for i in range(AREA):
-                    most = max(most, bits[i])
-                deepest.view(np.int32)[row, column] = most
+                    which[i] ^= (which[i] ^ geom) & np.int32(hit_bits[i] - nearest_bits[i]) >> 31
+                    nearest_bits[i] = min(nearest_bits[i], hit_bits[i])
+                    most = max(most, nearest_bits[i])
+                deepest = np.int32(most).view(np.float32)
+            for row in range(min(TILE, height - top)):
+                for column in range(np.uint64(min(TILE, width - left))):
+                    y, x, i = np.uint64(top + row), np.uint64(left) + column, np.uint64(row * TILE) + column
+                    depth[y, x], ids[y, x] = nearest[i], which[i]
     return depth, ids
