@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from spaniel.errors import SpanielError, UnknownNameError
+from spaniel.api.settings import read_settings
+from spaniel.errors import BadFileError, SpanielError, UnknownNameError
 from spaniel.formats.annotations import Annotation, outline_of
 from spaniel.formats.images import write_image
 from spaniel.formats.run_folder import new_run_folder
@@ -35,6 +36,7 @@ def dataset(
     folder: str | Path,
     images: int = 1000,
     *,
+    mission: str | Path | None = None,
     seed: int = 0,
     views: Sequence[str] = (),
     progress: Callable[[float, float], None] = lambda done, total: None,
@@ -42,16 +44,23 @@ def dataset(
     """Write 640 x 480 renders with a polygon for each object, in the layout of Ultralytics.
 
     A tenth of the images, from scenes of their own, are for validation.
+
+    Args:
+        mission: a mission file, whose `objects` become classes too.
     """
     if images < 2 or seed < 0:
         raise SpanielError("--images must be at least 2, and --seed at least 0.")
     for view in views:
         if view not in VIEWS:
             raise UnknownNameError("view", view, VIEWS)
+    kinds = {} if mission is None else read_settings(mission).objects
+    if mission is not None and not kinds:
+        raise BadFileError(mission, 'defines no "objects" to render')
+    labels = tuple(dict.fromkeys([*LABELS, *kinds]))
     folder, views = new_run_folder(Path(folder), "dataset"), views or _MIX
-    write_description(folder, LABELS, "images/train", "images/val")
-    rng, counts, held = np.random.default_rng(seed), dict.fromkeys(LABELS, 0), max(images // 10, 1)
-    studios = {split: Studio(rng, kept=1, uses=6) for split in ("train", "val")}
+    write_description(folder, labels, "images/train", "images/val")
+    rng, counts, held = np.random.default_rng(seed), dict.fromkeys(labels, 0), max(images // 10, 1)
+    studios = {split: Studio(rng, kept=1, uses=6, kinds=kinds) for split in ("train", "val")}
     for number in range(images):
         split, view = "val" if number < held else "train", views[number % len(views)]
         shot, objects = studios[split].shoot(view), []
@@ -62,7 +71,7 @@ def dataset(
             ):
                 objects.append(Annotation.from_outline(each.label, outline_of(each.mask)))
                 counts[each.label] += 1
-        write_labels(folder / "labels" / split / f"{number:06}-{view}.txt", objects, LABELS)
+        write_labels(folder / "labels" / split / f"{number:06}-{view}.txt", objects, labels)
         write_image(folder / "images" / split / f"{number:06}-{view}.jpg", shot.image)
         progress(number + 1, images)
     return {"folder": str(folder), "images": images, "validation_images": held, "objects": counts}

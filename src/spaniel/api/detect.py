@@ -1,5 +1,7 @@
 """Finding objects in images, videos and bags."""
 
+import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import count
@@ -9,11 +11,19 @@ from typing import Any
 from spaniel.api.detectors import as_detector
 from spaniel.errors import BadFileError, SpanielError
 from spaniel.formats.annotations import outline_of
-from spaniel.formats.images import VIDEO_SUFFIXES, find_images, read_image, video_frames, write_image
+from spaniel.formats.images import (
+    IMAGE_SUFFIXES,
+    VIDEO_SUFFIXES,
+    find_images,
+    read_image,
+    video_frames,
+    write_image,
+)
 from spaniel.formats.run_folder import new_run_folder
 from spaniel.geometry import Array
 from spaniel.perception.detection import Detection, Detector
 from spaniel.perception.scoring import CONFIDENT
+from spaniel.perception.upright import detect_turned
 from spaniel.view.boxes import draw_detections
 
 
@@ -25,6 +35,7 @@ class _Options:
     score: float
     every: int
     topic: str | None
+    turns: int
 
 
 def detect(
@@ -37,11 +48,14 @@ def detect(
     score: float = CONFIDENT,
     every: int = 1,
     topic: str | None = None,
+    turn: int = 0,
     progress: Callable[[float, float], None] = lambda done, total: None,
 ) -> dict[str, Any]:
-    """List `images`, each with its `path` and `detections`. Frames of a recording also have `frame` and `t`.
+    """List `images`, each with its `path` and `detections`. Frames of a recording also have `frame` and `t`,
+    and those of a bag their `topic`.
 
-    A file that cannot be read does not cost the others their results: it is listed under `errors`.
+    A file that cannot be read does not cost the others their results: it is listed under `errors`. The parts
+    of a damaged bag that were passed over are listed under `warnings`.
 
     Args:
         sources: images, folders of images, videos or ROS bags.
@@ -50,9 +64,13 @@ def detect(
         margin: draw the margin outside which a search drops detections.
         every: take only every so many frames of a recording.
         topic: a bag's image topic.
+        turn: the degrees clockwise by which the images must be turned to stand upright. Boxes are still
+            given in the pixels of the image as it is stored.
     """
     if not 0 <= score <= 1 or every < 1:
         raise SpanielError("--score must be from 0 to 1, and --every at least 1.")
+    if turn % 90:
+        raise SpanielError(f"--turn is {turn}, but must be 0, 90, 180 or 270.")
     if margin and out is None:
         raise SpanielError("--margin is for drawings, so it needs --out FOLDER.")
     files = [
@@ -62,17 +80,17 @@ def detect(
     ]
     if not files:
         raise SpanielError("Give an image, a folder of images, a video or a bag.")
-    options = _Options(as_detector(model), masks, margin, score, every, topic)
+    options = _Options(as_detector(model), masks, margin, score, every, topic, -turn // 90 % 4)
     folder = None if out is None else new_run_folder(Path(out), "detect")
-    images, errors = [], []
+    images, errors, warnings = [], [], list[str]()
     for done, file in enumerate(files):
         try:
-            for entry in _entries(file, options, folder):
+            for entry in _entries(file, options, folder, warnings.append):
                 images.append(entry)
                 progress(done, len(files))
         except SpanielError as error:
             errors.append(str(error))
-    return {"images": images, "errors": errors}
+    return {"images": images, "errors": errors, "warnings": warnings}
 
 
 def _files(source: str) -> list[str]:
@@ -87,13 +105,23 @@ def _files(source: str) -> list[str]:
 
 
 def _is_bag(path: Path) -> bool:
-    return False
+    if path.suffix.lower() in IMAGE_SUFFIXES:
+        return False  # The bag reader takes longer to import than an image takes to search.
+    from spaniel.formats.bags import is_bag
+
+    return is_bag(path)
 
 
-def _entries(file: str, options: _Options, folder: Path | None) -> Iterator[dict[str, Any]]:
+def _entries(
+    file: str, options: _Options, folder: Path | None, warn: Callable[[str], None]
+) -> Iterator[dict[str, Any]]:
     path = Path(file)
-    if path.suffix.lower() in VIDEO_SUFFIXES:
-        frames = video_frames(path)
+    if _is_bag(path):
+        from spaniel.formats.bags import bag_images
+
+        frames = bag_images(path, options.topic, warn)
+    elif path.suffix.lower() in VIDEO_SUFFIXES:
+        frames = (("", t, image) for t, image in video_frames(path))
     else:
         yield {
             "path": file,
@@ -101,10 +129,13 @@ def _entries(file: str, options: _Options, folder: Path | None) -> Iterator[dict
         }
         return
     folder = folder and _unused(folder, path.stem, "")
-    for number, (t, image) in enumerate(frames):
+    counts = Counter[str]()
+    for topic, t, image in frames:
+        number, counts[topic] = counts[topic], counts[topic] + 1
         if number % options.every == 0:
-            drawing = folder and folder / f"{number:06}.jpg"
-            yield {"path": file, "frame": number, "t": round(t, 6), **_look(image, options, drawing)}
+            drawing = folder and folder / re.sub(r"\W", "-", topic).strip("-") / f"{number:06}.jpg"
+            place = {"path": file, **({"topic": topic} if topic else {}), "frame": number, "t": round(t, 6)}
+            yield place | _look(image, options, drawing)
 
 
 def _unused(folder: Path, stem: str, suffix: str) -> Path:
@@ -114,7 +145,7 @@ def _unused(folder: Path, stem: str, suffix: str) -> Path:
 
 
 def _look(image: Array, options: _Options, drawing: Path | None) -> dict[str, Any]:
-    found = options.detector.detect(image, options.masks)
+    found = detect_turned(options.detector, image, options.turns, options.masks)
     entry: dict[str, Any] = {"detections": [_plain(each) for each in found]}
     if drawing:
         write_image(

@@ -19,7 +19,7 @@ from spaniel.perception.scoring import Answered, average_precision
 
 RENDERS = "renders"
 _MOST_JUDGED = 200
-_RATE, _RATE_FROM_SCRATCH = 0.003, 0.009
+_RATE, _RATE_GOING_ON, _RATE_FROM_SCRATCH = 0.003, 0.006, 0.009
 
 
 def train(
@@ -50,8 +50,8 @@ def train(
     dataset = (
         None if data == RENDERS and not Path(data).exists() else read_dataset(data).renamed(rename or {})
     )
-    start = Path(start or SHIPPED)
-    if dataset and not isinstance(load_onnx(start), NetworkDetector):
+    start = Path(start) if start else SHIPPED if dataset else None
+    if start and not isinstance(load_onnx(start), NetworkDetector):
         raise BadFileError(start, "was not made by `spaniel train`, so training cannot start from it")
     if not (find_spec("torch") and find_spec("onnx")):
         raise MissingExtraError("Training", "train")
@@ -60,13 +60,19 @@ def train(
     from spaniel.training import loop, photos, renders
     from spaniel.training.learner import Learner
     from spaniel.training.network import Network
+    from spaniel.training.weights import load_network
 
     torch.manual_seed(seed)
     rng = np.random.default_rng(seed)
     examples: loop.Examples
     if dataset is None:
         card, examples, frames = renders.CARD, renders.Renders(rng), renders.unseen_frames(rng)
-        learner, counts = Learner(Network(len(card.classes)), _RATE_FROM_SCRATCH), {}
+        network, earlier = load_network(start) if start else (Network(len(card.classes)), card)
+        if start and earlier != card:
+            raise BadFileError(
+                start, "was not trained on renders alone, so that training cannot go on from it"
+            )
+        learner, counts = Learner(network, _RATE_GOING_ON if start else _RATE_FROM_SCRATCH), {}
 
         def judge(model: Path) -> dict[str, Any]:
             detector = load_onnx(model)
@@ -80,7 +86,7 @@ def train(
         outlined = 2 * sum(each.outline is not None for each in objects) > len(objects)
         card = Card(labels=dataset.labels, size=size or photos.working_size(taught), masks=outlined)
         examples = photos.Photos(taught, card.labels, card.size, rng)
-        learner = Learner(loop.adapted(start, card.labels, examples, rng), _RATE)
+        learner = Learner(loop.adapted(start or SHIPPED, card.labels, examples, rng), _RATE)
         counts = {"training_images": len(taught), "validation_images": len(judged)}
 
         def judge(model: Path) -> dict[str, Any]:

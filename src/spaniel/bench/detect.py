@@ -57,7 +57,9 @@ def plan(request: Request) -> list[Episode]:
 def _shots(case: str, seed: int) -> Iterator[shots.Shot]:
     view = case.removesuffix(_GL)
     rng = np.random.default_rng([_STREAM, _VIEWS.index(view), seed])
-    stage = stages.bookcase_stage(rng) if view == "shelf" else stages.room_stage(rng, (3, 2), things=90)
+    stage = (
+        stages.bookcase_stage(rng, {}) if view == "shelf" else stages.room_stage(rng, {}, (3, 2), things=90)
+    )
     with ExitStack() as stack:
         if case != view:
             draw = stack.enter_context(gl_renderer(stage.model, stage.renderer.lighting, *shots.FULL))
@@ -66,7 +68,7 @@ def _shots(case: str, seed: int) -> Iterator[shots.Shot]:
             render = stage.renderer.render(stage.data, *camera)
             image = render.image if case == view else draw(stage.data, *camera)
             assert image is not None
-            yield shots.Shot(shots.expose(image, view, rng), stage.owner[render.geoms], stage.classes)
+            yield shots.Shot(shots.expose(image, view, rng), stage.owner[render.geoms], stage)
 
 
 def _mask_overlaps(truth: Sequence[Detection], found: Sequence[Detection]) -> Iterator[float]:

@@ -6,7 +6,14 @@ from spaniel.cli.output import JsonFlag, print_json
 
 
 def dataset(
-    folder: Path, /, *, images: int = 1000, views: str = "", seed: int = 0, json: JsonFlag = False
+    folder: Path,
+    /,
+    *,
+    images: int = 1000,
+    mission: Path | None = None,
+    views: str = "",
+    seed: int = 0,
+    json: JsonFlag = False,
 ) -> None:
     """Render labelled training images, in a YOLO layout that Ultralytics also reads.
 
@@ -15,6 +22,7 @@ def dataset(
     Args:
         folder: A new folder.
         images: How many; a tenth are for validation.
+        mission: A mission file whose objects are rendered too, as new classes.
         views: Some of search, body, top-down, shelf, distant, room, bookcase, table and shop, with commas.
         seed: The same seed gives the same images.
     """
@@ -23,7 +31,7 @@ def dataset(
 
     names = [name.strip() for name in views.split(",") if name.strip()]
     with progress_bar("dataset") as progress:
-        result = dataset(folder, images, seed=seed, views=names, progress=progress)
+        result = dataset(folder, images, mission=mission, seed=seed, views=names, progress=progress)
     if json:
         print_json(result)
     else:

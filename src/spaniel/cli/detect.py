@@ -15,6 +15,7 @@ def detect(
     score: float = 0.5,
     every: int = 1,
     topic: str | None = None,
+    turn: int = 0,
     json: JsonFlag = False,
 ) -> int:
     """Find objects in images, a video or a bag.
@@ -30,6 +31,7 @@ def detect(
         score: The least score to print and draw. The JSON lists scores down to 0.05.
         every: Take only every so many frames of a video or bag.
         topic: A bag's image topic.
+        turn: For a sideways camera: the degrees clockwise that make its images upright.
     """
     from spaniel.api.detect import detect
     from spaniel.view.progress import progress_bar
@@ -44,6 +46,7 @@ def detect(
             score=score,
             every=every,
             topic=topic,
+            turn=turn,
             progress=progress,
         )
     errors = result["errors"]
@@ -52,7 +55,7 @@ def detect(
     elif result["images"]:
         rows: list[tuple[str, ...]] = []
         for image in result["images"]:
-            name = image["path"] + (f" frame {image['frame']}" if "frame" in image else "")
+            name = " ".join(str(image[key]) for key in ("path", "topic", "frame") if key in image)
             found = [each for each in image["detections"] if each["score"] >= score]
             rows += [
                 (name, each["label"], f"{each['score']:.2f}", " ".join(f"{side:.0f}" for side in each["box"]))
@@ -61,6 +64,8 @@ def detect(
         print_table(("image", "label", "score", "box (x0 y0 x1 y1)"), rows)
         if out:
             print(f"The drawings are in {out}")
+    for warning in result["warnings"]:
+        print(f"Warning: {warning}", file=sys.stderr)
     for error in errors:
         print(f"Error: {error}", file=sys.stderr)
     return 2 if errors else 0

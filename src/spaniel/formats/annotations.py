@@ -7,7 +7,6 @@ from typing import Literal
 
 import cv2
 import numpy as np
-from scipy.spatial import KDTree
 
 from spaniel.errors import BadFileError, UnknownNameError
 from spaniel.geometry import Array
@@ -92,6 +91,8 @@ def joined(pieces: list[Array]) -> Array:
     """One polygon for several, joined by bridges of no width, as the YOLO format needs."""
     whole = pieces[0]
     for piece in pieces[1:]:
+        from scipy.spatial import KDTree  # Slow to import, and seldom needed.
+
         gaps, nearest = KDTree(whole).query(piece)
         start = int(np.argmin(gaps))
         at = nearest[start]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from spaniel.geometry import Pose
+from spaniel.geometry import Array, Pose
 from spaniel.perception.detection import Detection, Detector
 from spaniel.robot import Frame
 
@@ -25,10 +25,14 @@ def detect_in_frame(detector: Detector, frame: Frame, masks: bool = False) -> li
     """Run `detector` on the upright image. Boxes and masks come back in the frame's own pixels."""
     if frame.image is None:
         return []
-    turns = quarter_turns(frame.T_world_camera)
+    return detect_turned(detector, frame.image, quarter_turns(frame.T_world_camera), masks)
+
+
+def detect_turned(detector: Detector, image: Array, turns: int, masks: bool = False) -> list[Detection]:
+    """The same for an image that is upright after so many (0 to 3) anticlockwise quarter turns."""
     if turns == 0:
-        return detector.detect(frame.image, masks)
-    upright = np.ascontiguousarray(np.rot90(frame.image, turns))
+        return detector.detect(image, masks)
+    upright = np.ascontiguousarray(np.rot90(image, turns))
     return [_turned_back(found, turns, *upright.shape[:2]) for found in detector.detect(upright, masks)]
 
 

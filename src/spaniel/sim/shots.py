@@ -15,7 +15,7 @@ from spaniel.perception.detection import Detection
 from spaniel.robot import spot
 from spaniel.sim import optics, pictures, stages
 from spaniel.sim.spot_model import BODY_CAMERAS, HAND_CAMERA, ROBOT_GROUP, pose_spot
-from spaniel.sim.stages import CLASSES, LABELS, Stage
+from spaniel.sim.stages import Kinds, Stage
 
 FULL = (640, 480)
 _FURTHEST = 3.5
@@ -27,7 +27,7 @@ _AWAY = np.array([50.0, 50.0, 0.0])
 class View:
     """The ranges from which a camera is drawn. Angles are in degrees, and pitch is downward."""
 
-    stage: Callable[[np.random.Generator], Stage]
+    stage: Callable[[np.random.Generator, Kinds], Stage]
     focal: tuple[float, float]
     pitch: tuple[float, float]
     roll: float
@@ -71,12 +71,11 @@ class Shot:
     """uint8 RGB (H, W, 3); a grey camera's has three equal channels."""
     owners: Array
     """int16 (H, W): one more than the index of the object that each pixel shows, or 0."""
-    classes: Array
-    """For each object of the stage, seen or not, its index in CLASSES."""
+    stage: Stage
 
     def boxes(self) -> Array:
-        """(N, 4) round what is seen of each object, and zeros for the rest."""
-        boxes = np.zeros((len(self.classes), 4))
+        """(N, 4) round what is seen of each object of the stage, and zeros for the rest."""
+        boxes = np.zeros((len(self.stage.classes), 4))
         for index, spans in enumerate(ndimage.find_objects(self.owners)):
             if spans:
                 boxes[index] = spans[1].start, spans[0].start, spans[1].stop, spans[0].stop
@@ -84,10 +83,10 @@ class Shot:
 
     def objects(self) -> list[Detection]:
         """What a perfect detector would report."""
+        boxes = self.boxes()
         return [
-            Detection(CLASSES[kind], 1.0, as_box(box), self.owners == number)
-            for number, (kind, box) in enumerate(zip(self.classes, self.boxes(), strict=True), 1)
-            if box.any() and CLASSES[kind] in LABELS
+            Detection(str(self.stage.classes[index]), 1.0, as_box(boxes[index]), self.owners == index + 1)
+            for index in np.flatnonzero(boxes.any(axis=1) & self.stage.labelled).tolist()
         ]
 
 
@@ -98,7 +97,7 @@ def aim(
 
     A `size` under FULL gives the part of the frame that holds the object.
     """
-    view, books = VIEWS[name], stage.classes == CLASSES.index("book")
+    view, books = VIEWS[name], stage.classes == "book"
     subjects = stage.centres[books] if books.any() else stage.centres
     for _ in range(200):
         subject, pixel = subjects[rng.integers(len(subjects))], rng.random(2) ** (1, 1.4) * FULL
@@ -228,20 +227,20 @@ def shoot(
             image = pictures.with_shadows(image, owners > 0, rng)
         image = pictures.photographed(image, rng)
         if stage.wild and rng.random() < 0.6 and rng.random() > VIEWS[name].grey:
-            return Shot(image, owners, stage.classes)  # Phones hide their noise.
-    return Shot(expose(image, name, rng), owners, stage.classes)
+            return Shot(image, owners, stage)  # Phones hide their noise.
+    return Shot(expose(image, name, rng), owners, stage)
 
 
 class Studio:
     """An endless supply of shots. Building a stage costs many pictures, so each serves for a while."""
 
-    def __init__(self, rng: np.random.Generator, kept: int, uses: int) -> None:
-        self._rng, self._kept, self._uses = rng, kept, uses
+    def __init__(self, rng: np.random.Generator, kept: int, uses: int, kinds: Kinds | None = None) -> None:
+        self._rng, self._kept, self._uses, self._kinds = rng, kept, uses, kinds or {}
         self._stages: dict[tuple[object, int], Stage] = {}
 
     def shoot(self, name: str, size: tuple[int, int] = FULL) -> Shot:
         build = VIEWS[name].stage
         slot = build, int(self._rng.integers(self._kept))
         if slot not in self._stages or self._rng.random() < 1 / self._uses:
-            self._stages[slot] = build(self._rng)
+            self._stages[slot] = build(self._rng, self._kinds)
         return shoot(self._stages[slot], name, self._rng, size)

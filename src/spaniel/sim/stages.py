@@ -4,6 +4,7 @@ A tame stage is made of the same parts as the worlds of missions. A wild one str
 """
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import cv2
@@ -13,6 +14,7 @@ import numpy as np
 from spaniel.geometry import Array, Pose, rotation_about
 from spaniel.sim.bookcase import DECKS, LOOKS, Row, add_bookcase
 from spaniel.sim.buildings import generate_building
+from spaniel.sim.custom import CustomThing
 from spaniel.sim.pictures import random_picture
 from spaniel.sim.renderer import Lighting, Renderer
 from spaniel.sim.rooms import add_blocks, add_floor, random_lighting
@@ -22,11 +24,12 @@ from spaniel.sim.textures import add_material, random_colour
 from spaniel.sim.things import DISTRACTORS, TARGETS, add_thing
 
 LABELS = (*TARGETS, "book")
-CLASSES = LABELS + DISTRACTORS
 _GEOM = mujoco.mjtGeom
-_BOOK = CLASSES.index("book")
+_ELBOW_ROOM = 0.07
 
-_Cast = list[tuple[int, list[mujoco.MjsGeom]]]
+Kinds = Mapping[str, CustomThing]
+"""A user's own objects, by name."""
+_Cast = list[tuple[str, list[mujoco.MjsGeom]]]
 """Each object's class and the geoms that show it."""
 
 
@@ -36,7 +39,9 @@ class Stage:
     data: mujoco.MjData
     renderer: Renderer
     classes: Array
-    """(N,): each object's index in CLASSES."""
+    """str (N,)."""
+    labelled: Array
+    """bool (N,): False for the distractors."""
     centres: Array
     """(N, 3)."""
     owner: Array
@@ -44,7 +49,7 @@ class Stage:
     wild: bool
 
 
-def _stage(spec: mujoco.MjSpec, cast: _Cast, lighting: Lighting, wild: bool) -> Stage:
+def _stage(spec: mujoco.MjSpec, cast: _Cast, kinds: Kinds, lighting: Lighting, wild: bool) -> Stage:
     spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_CONTACT
     model = spec.compile()
     data = mujoco.MjData(model)
@@ -54,7 +59,8 @@ def _stage(spec: mujoco.MjSpec, cast: _Cast, lighting: Lighting, wild: bool) -> 
         owner[[geom.id for geom in geoms]] = number
     centres = data.geom_xpos[[geoms[0].id for _, geoms in cast]]
     classes = np.array([kind for kind, _ in cast])
-    return Stage(model, data, Renderer(model, lighting), classes, centres, owner, wild)
+    labelled = np.isin(classes, [*LABELS, *kinds])
+    return Stage(model, data, Renderer(model, lighting), classes, labelled, centres, owner, wild)
 
 
 def _wild_lighting(rng: np.random.Generator) -> Lighting:
@@ -65,49 +71,63 @@ def _wild_lighting(rng: np.random.Generator) -> Lighting:
     return Lighting(towards, sun, ambient, headlight, tuple(random_colour(rng, 0.3)))
 
 
-def room_stage(rng: np.random.Generator, rooms: tuple[int, int] = (1, 1), things: int = 110) -> Stage:
+def room_stage(
+    rng: np.random.Generator, kinds: Kinds, rooms: tuple[int, int] = (1, 1), things: int = 110
+) -> Stage:
     """A furnished building with Spot in it, and as many distractors as targets on its floor."""
     spec, building = mujoco.MjSpec(), generate_building(rng, *rooms)
     add_floor(spec, rng)
     add_blocks(spec, building.walls, building.furniture, rng)
     add_spot(spec)
     blocks = np.vstack([building.walls, building.furniture[:, :4]])
-    places = np.empty((0, 2))
+    places, radii, cast = np.empty((0, 2)), np.empty(0), []
+    label = _any_label(rng, kinds)
     for _ in range(20 * things):  # A small room may fill up first.
         place = rng.uniform(0, blocks[:, 2:].max(axis=0))
         if len(places) and rng.random() < 0.15:
             place = places[-1] + rng.uniform(-0.2, 0.2, 2)
-        clear = np.maximum(blocks[:, :2] - place, place - blocks[:, 2:]).max(axis=1).min() >= 0.12
+        radius = max(kinds[label].radius if label in kinds else 0, _ELBOW_ROOM)
+        clear = np.maximum(blocks[:, :2] - place, place - blocks[:, 2:]).max(axis=1).min() >= radius + 0.05
         indoors = (place > 0).all() and (place < blocks[:, 2:].max(axis=0)).all()
         if len(places) == things:
             break
-        if clear and indoors and (np.linalg.norm(places - place, axis=1) > 0.14).all():
-            places = np.vstack([places, place])
-    cast = [_add_thing(spec, rng, place) for place in places]
-    return _stage(spec, [(kind, body.geoms) for kind, body in cast], random_lighting(rng), wild=False)
+        if clear and indoors and (np.linalg.norm(places - place, axis=1) > radii + radius).all():
+            places, radii = np.vstack([places, place]), np.append(radii, radius)
+            cast.append((label, _add_thing(spec, rng, kinds, label, place).geoms))
+            label = _any_label(rng, kinds)
+    return _stage(spec, cast, kinds, random_lighting(rng), wild=False)
 
 
-def _add_thing(spec: mujoco.MjSpec, rng: np.random.Generator, place: Array) -> tuple[int, mujoco.MjsBody]:
-    label = str(rng.choice(TARGETS + DISTRACTORS))
-    where = np.array([*place, rng.uniform(0, math.tau)])
-    return CLASSES.index(label), add_thing(spec, f"thing{len(spec.bodies)}", label, where, rng)
+def _any_label(rng: np.random.Generator, kinds: Kinds) -> str:
+    """A user's objects come twice as often, since the network has yet to learn them."""
+    return str(rng.choice([*TARGETS, *DISTRACTORS, *kinds, *kinds]))
 
 
-def table_stage(rng: np.random.Generator) -> Stage:
+def _add_thing(
+    spec: mujoco.MjSpec, rng: np.random.Generator, kinds: Kinds, label: str, place: Array
+) -> mujoco.MjsBody:
+    name, where = f"thing{len(spec.bodies)}", np.array([*place, rng.uniform(0, math.tau)])
+    if label in kinds:
+        return kinds[label].add(spec, name, where, rng)
+    return add_thing(spec, name, label, where, rng)
+
+
+def table_stage(rng: np.random.Generator, kinds: Kinds) -> Stage:
     """Heaps of things at any angle, among rods, cables and sheets of paper."""
     spec, cast = mujoco.MjSpec(), []
     add_floor(spec, rng)
     for heap in rng.uniform(-1.2, 1.2, (18, 2)):
         for _ in range(rng.choice([1, 1, 2, 3, 5])):
-            kind, body = _add_thing(spec, rng, heap + rng.normal(0, 0.08, 2))
+            label = _any_label(rng, kinds)
+            body = _add_thing(spec, rng, kinds, label, heap + rng.normal(0, 0.08, 2))
             main = body.geoms[0]
-            if CLASSES[kind] == "can":
+            if label == "can" and label not in kinds:
                 main.size[1] *= rng.uniform(0.3, 1)
             if rng.random() < 0.3:
                 body.quat, body.pos[2] = rng.normal(size=4), rng.uniform(0.04, 0.1)
-            if rng.random() < 0.4:
+            if rng.random() < 0.4 and label not in kinds:
                 main.material = add_material(spec, random_picture(rng, 96, 96), rng.uniform(0, 0.8))
-            cast.append((kind, body.geoms))
+            cast.append((label, body.geoms))
         for _ in range(rng.integers(3)):
             ends = np.column_stack([heap + rng.normal(0, 0.2, (2, 2)), rng.uniform(0, 0.02, 2)]).ravel()
             size, colour = (0.002 * 6 ** rng.random(), 0, 0), (*random_colour(rng, darkest=0), 1)
@@ -121,7 +141,7 @@ def table_stage(rng: np.random.Generator) -> Stage:
                 (*rng.uniform(0.08, 0.3, 2), rng.uniform(0, 0.002)),
                 random_picture(rng, 256, 256),
             )
-    return _stage(spec, cast, _wild_lighting(rng), wild=True)
+    return _stage(spec, cast, kinds, _wild_lighting(rng), wild=True)
 
 
 def _add_box(spec: mujoco.MjSpec, pose: Pose, half: tuple[float, ...], look: Array) -> mujoco.MjsGeom:
@@ -131,7 +151,7 @@ def _add_box(spec: mujoco.MjSpec, pose: Pose, half: tuple[float, ...], look: Arr
     )
 
 
-def bookcase_stage(rng: np.random.Generator) -> Stage:
+def bookcase_stage(rng: np.random.Generator, kinds: Kinds) -> Stage:
     """A bookcase at the origin that faces along -x, with a few things on the floor before it."""
     spec, look = mujoco.MjSpec(), str(rng.choice(list(LOOKS)))
     add_floor(spec, rng)
@@ -143,15 +163,16 @@ def bookcase_stage(rng: np.random.Generator) -> Stage:
     ]
     cast: _Cast = []
     for book in add_bookcase(spec, rng, look, rows=rows).books:
-        cast.append((_BOOK, [spec.geom(book.spine)]))
+        cast.append(("book", [spec.geom(book.spine)]))
         if rng.random() < 0.12:
             spec.body(book.name).pos[0] += rng.uniform(-0.05, 0.05)
-    things = [_add_thing(spec, rng, np.array([rng.uniform(-0.6, -0.15), y])) for y in (-0.6, -0.2, 0.2, 0.6)]
-    cast += [(kind, body.geoms) for kind, body in things]
+    for y in (-0.6, -0.2, 0.2, 0.6):
+        label, place = _any_label(rng, kinds), np.array([rng.uniform(-0.6, -0.15), y])
+        cast.append((label, _add_thing(spec, rng, kinds, label, place).geoms))
     lighting = LOOKS[look].lighting
     if rng.random() < 0.5:
         lighting = replace(random_lighting(rng), towards_sun=(rng.uniform(-1, 0.2), rng.uniform(-1, 1), 0.8))
-    return _stage(spec, cast, lighting, wild=False)
+    return _stage(spec, cast, kinds, lighting, wild=False)
 
 
 def _wild_spine(rng: np.random.Generator, thickness: float, height: float) -> Array:
@@ -184,7 +205,7 @@ def _wild_spine(rng: np.random.Generator, thickness: float, height: float) -> Ar
     return face
 
 
-def shop_stage(rng: np.random.Generator) -> Stage:
+def shop_stage(rng: np.random.Generator, kinds: Kinds) -> Stage:
     """Boards of thin and thick books that stand alone, in series, leaning, or with their covers outward."""
     spec, cast = mujoco.MjSpec(), []
     add_floor(spec, rng)
@@ -207,9 +228,9 @@ def shop_stage(rng: np.random.Generator) -> Stage:
             foot = Pose(rotation_about("x", lean), np.array([rng.uniform(0, 0.012), y - thickness / 2, deck]))
             front = foot @ Pose(position=np.array([0, 0, height / 2]))
             tone = (face * rng.uniform(0.85, 1)).astype(np.uint8)
-            cast.append((_BOOK, [_add_box(spec, front, (0.0003, thickness / 2, height / 2), tone)]))
+            cast.append(("book", [_add_box(spec, front, (0.0003, thickness / 2, height / 2), tone)]))
             block = front.shifted((0.0705, 0, 0))
             _add_box(spec, block, (0.07, thickness / 2, height / 2), face.mean(axis=(0, 1)) / 400 + 0.1)
             y -= thickness / math.cos(lean) + 0.003 * rng.random() ** 2
     lighting = replace(_wild_lighting(rng), towards_sun=(rng.uniform(-1.5, -0.3), rng.normal(0, 0.6), 0.7))
-    return _stage(spec, cast, lighting, wild=True)
+    return _stage(spec, cast, kinds, lighting, wild=True)

@@ -36,7 +36,7 @@ class Renders:
     def __call__(self) -> list[Example]:
         # Rendering a batch costs half as much as learning from it, so each comes back once, in a mirror.
         if len(self._waiting) > _WAITING:
-            return [self._mirrored(each) for each in self._waiting.pop(0)]
+            return [mirrored(each, self._rng) for each in self._waiting.pop(0)]
         canvases = []
         for layouts in _CANVASES:
             _, rows, columns, views = layouts[self._rng.choice(len(layouts), p=[each[0] for each in layouts])]
@@ -46,15 +46,18 @@ class Renders:
         self._waiting.append(canvases)
         return canvases
 
-    def _mirrored(self, example: Example) -> Example:
-        boxes = example.boxes[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (CANVAS, 0, CANVAS, 0)
-        image = np.ascontiguousarray(example.image[:, ::-1, self._rng.permutation(3)])
-        return replace(example, image=image, owners=example.owners[:, ::-1], boxes=boxes)
-
     def _tile(self, name: str, size: tuple[int, int]) -> Example:
         shot = self._studio.shoot(name, size)
         image = shot.image[..., self._rng.permutation(3)]
-        return Example(image, shot.owners, shot.boxes(), shot.classes, np.ones(len(shot.classes), bool))
+        classes = (shot.stage.classes[:, None] == CARD.classes).argmax(axis=1)
+        return Example(image, shot.owners, shot.boxes(), classes, np.ones(len(classes), bool))
+
+
+def mirrored(example: Example, rng: np.random.Generator) -> Example:
+    """The canvas from right to left, with its colours swapped."""
+    boxes = example.boxes[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (CANVAS, 0, CANVAS, 0)
+    image = np.ascontiguousarray(example.image[:, ::-1, rng.permutation(3)])
+    return replace(example, image=image, owners=example.owners[:, ::-1], boxes=boxes)
 
 
 def unseen_frames(rng: np.random.Generator) -> list[tuple[Array, list[Detection]]]:
