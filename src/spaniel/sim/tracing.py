@@ -153,7 +153,9 @@ def _meet(
 
 
 @kernel
-def _hidden(local: Array, aabb: Array, g: int, x: float, y: float, dx: float, dy: float, depth: float) -> bool:
+def _hidden(
+    local: Array, aabb: Array, g: int, x: float, y: float, dx: float, dy: float, depth: float
+) -> bool:
     """Whether no ray through a patch of the plane z = 1, (x, y) give or take (dx, dy), meets a geom's box in time."""
     enter, leave = 0.0, depth
     for k in range(3):
@@ -218,7 +220,10 @@ def trace(
                     c = np.float32(local[g, k, 2] + a * u + b * v)
                     for i in range(AREA):
                         rays[k, i] = a * across[i] + b * down[i] + c
-                eye, half = (local[g, 0, 3], local[g, 1, 3], local[g, 2, 3]), (size[g, 0], size[g, 1], size[g, 2])
+                eye, half = (
+                    (local[g, 0, 3], local[g, 1, 3], local[g, 2, 3]),
+                    (size[g, 0], size[g, 1], size[g, 2]),
+                )
                 _meet(kind[g], eye, half, planes, faces[g, 0], faces[g, 1], rays, hits)
                 most, geom = np.int32(0), np.int32(g)
                 for i in range(AREA):
