@@ -13,6 +13,8 @@ _PUBLIC = {
     "Detection": "spaniel.perception.detection",
     "load_detector": "spaniel.api.detectors",
     "detect": "spaniel.api.detect",
+    "locate": "spaniel.api.locate",
+    "Locator": "spaniel.api.locator",
     "dataset": "spaniel.api.dataset",
     "label": "spaniel.api.label",
     "train": "spaniel.api.train",

@@ -38,7 +38,7 @@ class Consensus:
         """By camera, its last frame without pixels, and the distance of the nearest thing in it."""
 
     def observe(self, view: View) -> None:
-        if self._repeats(view.frame):
+        if self.repeats(view.frame):
             return
         travel = self._odometer.advance(view.frame)
         self._scores.add(view.detections)
@@ -69,7 +69,7 @@ class Consensus:
                 self._report = None
                 return
 
-    def _repeats(self, frame: Frame) -> bool:
+    def repeats(self, frame: Frame) -> bool:
         if frame.camera not in self._previous:
             return False
         previous, nearest = self._previous[frame.camera]

@@ -13,7 +13,7 @@ from spaniel.localization.ranging import box_size, centre_ray
 _STEP = 0.01
 """Metres that a camera must move before its rays are kept."""
 _LAST_RAYS = 100
-_GAP = 0.05
+GAP = 0.05
 _SMALLEST_CLUSTER = 20
 _SHRINK = 0.5
 """What is left of the crossings' spread along the viewing direction."""
@@ -31,7 +31,7 @@ _RAY = np.dtype(
         ("number", int),
     ]
 )
-_CROSSING = np.dtype([("point", float, 3), ("ray", _RAY), ("partner", int)])
+_CROSSING = np.dtype([("point", float, 3), ("gap", float), ("ray", _RAY), ("partner", int)])
 
 
 @dataclass
@@ -84,7 +84,7 @@ class Crossings:
             for entry, members in label.clusters:
                 if entry.id == id:
                     crossings = np.concatenate(label.crossings)
-                    reach = max(entry.size, 2 * _GAP)
+                    reach = max(entry.size, 2 * GAP)
                     rays = np.concatenate([crossings["ray"], np.array(label.rays, _RAY)])
                     aimed = np.linalg.norm(
                         np.cross(entry.position - rays["origin"], rays["direction"]), axis=1
@@ -104,6 +104,16 @@ class Crossings:
                     self._cluster(name, label)
                     return
 
+    def crossings(self) -> tuple[Array, Array]:
+        """The points (N, 3) at which rays crossed, and the gaps (N,) between those rays."""
+        every = [
+            np.zeros(0, _CROSSING),
+            *(part for label in self._labels.values() for part in label.crossings),
+        ]
+        return np.concatenate([part["point"] for part in every]), np.concatenate(
+            [part["gap"] for part in every]
+        )
+
     def _cluster(self, name: str, label: _Label) -> None:
         earlier = [entry for entry, _ in label.clusters]
         label.clustered, label.clusters = label.count, []
@@ -120,7 +130,7 @@ class Crossings:
             members = np.flatnonzero(groups == group)
             entry = _describe(name, crossings[members])
             same = min(earlier, key=lambda old: math.dist(old.position, entry.position), default=None)
-            if same is not None and math.dist(same.position, entry.position) < max(entry.size, 2 * _GAP):
+            if same is not None and math.dist(same.position, entry.position) < max(entry.size, 2 * GAP):
                 earlier.remove(same)
                 entry = replace(entry, id=same.id)
             else:
@@ -137,15 +147,11 @@ def _cross(ray: Array, others: Array) -> Array:
     along, along_other = (ahead - cosine * theirs) / square_sine, (cosine * ahead - theirs) / square_sine
     here = ray["origin"] + along[:, None] * direction
     there = others["origin"] + along_other[:, None] * directions
-    met = (
-        (np.linalg.norm(here - there, axis=1) < _GAP)
-        & (along > 0)
-        & (along_other > 0)
-        & (square_sine > 1e-12)
-    )
+    gaps = np.linalg.norm(here - there, axis=1)
+    met = (gaps < GAP) & (along > 0) & (along_other > 0) & (square_sine > 1e-12)
     crossings = np.zeros(met.sum(), _CROSSING)
     crossings["point"], crossings["ray"] = (here + there)[met] / 2, ray
-    crossings["partner"] = others["number"][met]
+    crossings["partner"], crossings["gap"] = others["number"][met], gaps[met]
     return crossings
 
 

@@ -54,12 +54,12 @@ class ObjectMap:
     def __init__(self, method: str = "consensus", *, forget: bool = True) -> None:
         make = resolve("localization method", method, METHODS)
         try:
-            self._localizer: Localizer = make()
+            self.localizer: Localizer = make()
         except TypeError as error:
             raise SpanielError(
                 f'The localization method "{method}" must take no arguments: {error}'
             ) from error
-        if not isinstance(self._localizer, Localizer):
+        if not isinstance(self.localizer, Localizer):
             raise SpanielError(
                 f'The localization method "{method}" must return a Localizer: an object with observe, objects and remove.'
             )
@@ -88,17 +88,21 @@ class ObjectMap:
             found for found in detections if usable_box(found, frame) and not self._outdated(frame, found)
         ]
         view = View(frame, fresh, cast, floor)
-        self._localizer.observe(view)
+        self.localizer.observe(view)
         self._latest = max(self._latest, frame.time)
         self._objects = None
         if self._absence is not None:
             for id in self._absence.gone(view, self.objects(confirmed_only=False)):
                 self.remove(id)
 
+    def repeats(self, frame: Frame) -> bool:
+        """Whether the method would pass over a frame, so that no detector need run on it."""
+        return bool(getattr(self.localizer, "repeats", lambda frame: False)(frame))
+
     def objects(self, confirmed_only: bool = True) -> list[MapObject]:
         """The entries. An id vanishes when its entry is removed, or proves to be an older one seen again."""
         if self._objects is None:
-            entries = self._localizer.objects()
+            entries = self.localizer.objects()
             self._discarded |= {entry.id: entry for entry in entries if self._is_discarded(entry)}
             self._objects = [entry for entry in entries if entry.id not in self._discarded]
         return [entry for entry in self._objects if entry.confirmed or not confirmed_only]
@@ -107,7 +111,7 @@ class ObjectMap:
         """Forget an object that was picked up or is gone. Only fresh sightings can make an entry there."""
         for entry in self.objects(confirmed_only=False):
             if entry.id == id:
-                self._localizer.remove(id)
+                self.localizer.remove(id)
                 self._removed = [*self._removed, (self._latest, entry)][-_KEPT_REMOVALS:]
                 self._objects = None
 
