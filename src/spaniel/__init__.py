@@ -19,6 +19,13 @@ _PUBLIC = {
     "label": "spaniel.api.label",
     "train": "spaniel.api.train",
     "evaluate": "spaniel.api.evaluate",
+    "shelf": "spaniel.api.shelf",
+    "take_book": "spaniel.api.shelf",
+    "advise": "spaniel.api.shelf_advice",
+    "ShelfEnv": "spaniel.api.shelf_env",
+    "ShelfTask": "spaniel.manipulation.shelf.task",
+    "Clouds": "spaniel.manipulation.shelf.grasps",
+    "Grasp": "spaniel.manipulation.shelf.grasps",
 }
 
 __all__ = list(_PUBLIC)

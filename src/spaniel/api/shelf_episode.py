@@ -1,11 +1,12 @@
 """One refereed episode at a simulated shelf."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any, Protocol
 
+from spaniel.manipulation.shelf.events import Attempt, Event, Listener
 from spaniel.manipulation.shelf.naming import Wanted
-from spaniel.manipulation.shelf.task import Attempt, ShelfTask, Step, Strategy, retrieve
+from spaniel.manipulation.shelf.task import ShelfTask, Strategy, retrieve
 from spaniel.manipulation.shelf.workcell import GaveUp, Workcell
 from spaniel.perception.segmenters import Segmenter
 from spaniel.robot import Robot
@@ -27,13 +28,19 @@ class World(Protocol):
     def verdict(self) -> Verdict: ...
 
 
+def telling(listeners: Sequence[Listener]) -> Listener:
+    def tell(event: Event) -> None:
+        for listener in listeners:
+            listener(event)
+
+    return tell
+
+
 def new_task(
-    world: World, wanted: Wanted, segment: Segmenter, listener: Callable[[Step], None] | None = None
+    world: World, wanted: Wanted, segment: Segmenter, listeners: Sequence[Listener] = ()
 ) -> ShelfTask:
     camera = world.robot.camera("eye")
-    return ShelfTask(
-        world.robot, camera, world.workcell, wanted, segment, listener=listener or (lambda step: None)
-    )
+    return ShelfTask(world.robot, camera, world.workcell, wanted, segment, listener=telling(listeners))
 
 
 def play(world: World, task: ShelfTask, strategy: Strategy) -> dict[str, Any]:
@@ -53,16 +60,11 @@ def play(world: World, task: ShelfTask, strategy: Strategy) -> dict[str, Any]:
 def conclude(world: World, task: ShelfTask, attempt: Attempt) -> dict[str, Any]:
     """Hold still for the referee, who may overrule the robot's own account, and lay a held book down."""
     clock = task.robot.clock
-    outcome, reason = attempt.outcome, attempt.reason
     perform(pause(clock, HOLD_SECONDS), clock, TICK)
     verdict = world.verdict()
     if verdict.wrong_book:
-        outcome, reason = "wrong_book", "The robot took another book than the designated one."
-    elif outcome == "retrieved" and not verdict.retrieved:
-        outcome, reason = "dropped", "The book was not held clear of the shelf for a second."
-    if attempt.outcome == "retrieved" and task.robot.gripper.state().holding:
-        try:
-            perform(task.lay_down(), clock, TICK)
-        except GaveUp as stop:
-            reason = f"{reason} The book was not laid down. {stop}".strip()
-    return {"outcome": outcome, "reason": reason, **asdict(world.verdict()), "pushes": task.pushes}
+        attempt = Attempt("wrong_book", "The robot took another book than the designated one.")
+    elif attempt.outcome == "retrieved" and not verdict.retrieved:
+        attempt = Attempt("dropped", "The book was not held clear of the shelf for a second.")
+    attempt = perform(task.put_away(attempt), clock, TICK)
+    return {**asdict(attempt), **asdict(world.verdict()), "pushes": task.pushes}

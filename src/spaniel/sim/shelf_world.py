@@ -95,7 +95,7 @@ class ShelfWorld:
         rng, noise = np.random.default_rng([scene.seed, scene.books]).spawn(2)
         spec = new_scene()
         _add_room(spec, rng, LOOKS[scene.look])
-        rows, self.target = _rows(scene, wanted, rng)
+        rows, self.target = plan_rows(scene, wanted, rng)
         reserved = set(rows[0].paint.values())
         self.row = add_bookcase(spec, rng, scene.look, rows=rows, reserved=reserved).rows[0]
         add_ur5e(spec, _T_WORLD_BASE)
@@ -137,7 +137,8 @@ class ShelfWorld:
         )
 
 
-def _rows(scene: ShelfScene, wanted: Wanted, rng: np.random.Generator) -> tuple[list[Row], int]:
+def plan_rows(scene: ShelfScene, wanted: Wanted, rng: np.random.Generator) -> tuple[list[Row], int]:
+    """The rows from the working one upwards, and the designated book's place in the first."""
     inner = scene.books > 2
     target = int(rng.integers(inner, scene.books - inner))
     if scene.arrangement == "leaning":
@@ -148,7 +149,7 @@ def _rows(scene: ShelfScene, wanted: Wanted, rng: np.random.Generator) -> tuple[
         target = wanted.index % scene.books
     twins = rng.permutation(np.delete(np.arange(scene.books), target))[: scene.twins].tolist()
     colour = wanted.colour if isinstance(wanted, ByColour) else "red"
-    prints = {target: wanted.upright()} if isinstance(wanted, ByPhoto) and wanted.print_it else {}
+    prints = {target: wanted.upright()} if isinstance(wanted, ByPhoto) else {}
     paint = dict.fromkeys([target, *twins], colour)
     working = Row(scene.books, scene.layout, scene.arrangement, True, paint, prints)
     above = [int(count) for count in rng.integers(12, 23, 2)]

@@ -10,11 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from spaniel.geometry import Array
+from spaniel.manipulation.shelf.events import Step
 from spaniel.manipulation.shelf.grasps import Clouds, Planner, heuristic, judged
 from spaniel.manipulation.shelf.moves import FIRM_GRIP, GRIP, STANDOFF, Fingers, Move, facing
 from spaniel.manipulation.shelf.naming import ByColour
 from spaniel.manipulation.shelf.spines import Spine, outline_spine
-from spaniel.manipulation.shelf.task import ShelfTask, Step
+from spaniel.manipulation.shelf.task import ShelfTask
 from spaniel.manipulation.shelf.view import View
 from spaniel.manipulation.shelf.workcell import GaveUp
 from spaniel.perception.colours import colour_gap, lab

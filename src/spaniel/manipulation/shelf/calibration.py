@@ -15,7 +15,7 @@ _WIDTH_TOLERANCE = 0.005
 
 
 def sideways_error(view: View, shape: GripperShape, opening: float, T_deck_hand: Pose) -> float | None:
-    """How far along the hand's z the fingers appear from where they are; None if they are not plainly seen."""
+    """How far along the hand's z the fingers appear from where they are; None if not plainly seen."""
     outline = shape.outline(opening)
     fingers = outline[outline[:, 0] > shape.palm + 1e-6]
     x, y, z = T_deck_hand.inverse().apply(view.near(T_deck_hand.position, 0.15)).T

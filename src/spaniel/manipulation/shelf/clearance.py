@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from spaniel.geometry import Array
+from spaniel.manipulation.shelf.events import Step
 from spaniel.manipulation.shelf.moves import FIRM_GRIP, GRIP, Fingers, Move, facing, grip_height, palm_room
 from spaniel.manipulation.shelf.spines import Spine, follow
-from spaniel.manipulation.shelf.task import ShelfTask, Step
+from spaniel.manipulation.shelf.task import ShelfTask
 from spaniel.manipulation.shelf.view import View
 from spaniel.manipulation.shelf.workcell import GaveUp
 from spaniel.robot import GripperShape

@@ -119,5 +119,5 @@ def _nearest(x: Array) -> float:
 
 
 def grip_height(spine: Spine) -> float:
-    """Low enough that a pushed book slides rather than tips, and high enough for the hand to clear the deck."""
+    """So low that a pushed book slides rather than tips, but with the hand clear of the deck."""
     return spine.bottom + min(0.07, (spine.top - spine.bottom) / 2)

@@ -84,8 +84,6 @@ class ByPhoto:
     """A photograph that is cropped to the spine. It may lie on its side or be upside down."""
 
     image: Array
-    print_it: bool = True
-    """Whether a simulated shelf prints it on the designated book, or has that book already."""
 
     def upright(self) -> Array:
         height, width, _ = self.image.shape

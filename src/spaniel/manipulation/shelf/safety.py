@@ -19,8 +19,8 @@ _AROUND = LINK_RADIUS * np.vstack([np.eye(3), -np.eye(3)])
 class FreeSpace:
     """What one view, taken with the arm at `state`, shows to be free.
 
-    A point is taken if it lies at or behind a surface in the view. Where the view has no reading, or shows the
-    robot itself, a point is free before the shelf and taken inside it.
+    A point is taken if it lies at or behind a surface in the view. Where the view has no reading, or shows
+    the robot itself, a point is free before the shelf and taken inside it.
     """
 
     def __init__(self, robot: Robot, workcell: Workcell, view: View, state: ArmState) -> None:

@@ -1,7 +1,6 @@
 """Spines as flat faces in the deck frame, first from a mask and then from the RGB-D image itself."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
@@ -124,7 +123,7 @@ def _behind(view: View, spine: Spine, lefts: Array, heights: Array) -> tuple[Arr
     return colours.astype(np.float32), np.nan_to_num(x - spine.front, nan=0.05)
 
 
-def _full_height(view: View, spine: Spine, floor: float) -> Spine:
+def full_height(view: View, spine: Spine, floor: float) -> Spine:
     """Extend a spine up and down for as far as its face goes on, which joins a mask that printing broke."""
     heights = np.arange(max(spine.bottom - 0.25, floor), spine.top + 0.25, 2 * _STEP)
     _, behind = _behind(view, spine, np.linspace(-0.3, 0.3, 5) * spine.width, heights)
@@ -193,17 +192,6 @@ def snap(view: View, spine: Spine, lowest: float = -math.inf) -> list[Spine]:
         if part.width > _THINNEST and abs(front - part.front) < _ON_FACE:
             parts.append(replace(part, colour=colour, front=front))
     return parts
-
-
-def fit_spines(view: View, masks: Iterable[Array], floor: float = -math.inf) -> list[Spine]:
-    """One spine for each book that the masks show, from left to right. None reaches below `floor`."""
-    rough = [spine for mask in masks if (spine := outline_spine(view, mask)) is not None]
-    spines: list[Spine] = []
-    for guess in sorted(rough, key=lambda spine: (spine.bottom - spine.top) * spine.width**0.5):
-        for part in snap(view, _full_height(view, guess, floor)):
-            if all(part.overlap(other) < 0.5 for other in spines):
-                spines.append(_full_height(view, part, floor))
-    return sorted(spines, key=lambda spine: -spine.centre)
 
 
 def follow(view: View, spine: Spine, lowest: float = -math.inf) -> Spine | None:

@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
 
 from spaniel.geometry import Array, Pose, rotation_about
 from spaniel.manipulation.shelf.calibration import sideways_error
+from spaniel.manipulation.shelf.events import Attempt, Listener, Step
 from spaniel.manipulation.shelf.moves import STANDOFF, Move, T_hand_tips
 from spaniel.manipulation.shelf.naming import Wanted, choose
+from spaniel.manipulation.shelf.rows import fit_spines
 from spaniel.manipulation.shelf.safety import FreeSpace
-from spaniel.manipulation.shelf.spines import Spine, fit_spines
+from spaniel.manipulation.shelf.spines import Spine
 from spaniel.manipulation.shelf.view import View
 from spaniel.manipulation.shelf.workcell import HAND_FACING_DECK, GaveUp, Limits, Workcell
 from spaniel.perception.segmenters import Segmenter, centroid
@@ -22,19 +24,6 @@ from spaniel.robot.skill import Skill, finish, fresh_frame, pause
 _LIFT = 0.012
 _PATIENCE = 3.0
 """Seconds that a motion may take beyond its length at full speed."""
-
-
-@dataclass(frozen=True, eq=False)
-class Step:
-    """What a strategy saw, and what it is about to do. Pictures and videos are drawn from these."""
-
-    view: View
-    target: Spine | None = None
-    move: Move | None = None
-    masks: Sequence[Array] = ()
-    """The segmenter's masks, if it ran on this view."""
-    spines: Sequence[Spine] = ()
-    """The row's books from the left, if they were fitted to this view."""
 
 
 @dataclass(eq=False)
@@ -51,7 +40,7 @@ class ShelfTask:
     wanted: Wanted
     segment: Segmenter
     limits: Limits = field(default_factory=Limits)
-    listener: Callable[[Step], None] = lambda step: None
+    listener: Listener = lambda event: None
     pushes: int = field(default=0, init=False)
     calibrated: bool = field(default=False, init=False)
     """Whether the sight of the fingers has corrected the camera, which the first look tries."""
@@ -62,7 +51,7 @@ class ShelfTask:
         self._correction = np.zeros(3)
         self._free: FreeSpace | None = None
         self._lane = -STANDOFF
-        self._last: Move | None = None
+        self._away = False
 
     def _T_deck_hand(self) -> Pose:
         return self._T_world_deck.inverse() @ self.robot.arm.state().T_world_hand
@@ -125,7 +114,7 @@ class ShelfTask:
             raise GaveUp("unreachable", f"The next move was not made: {why}.")
         way = max(state.T_world_hand.distance_to(goal), 0.2 * state.T_world_hand.angle_to(goal))
         deadline = robot.clock.now() + way / speed + _PATIENCE
-        # A hand that was stopped by force is still pressed against what stopped it, and must be able to leave.
+        # A hand that force stopped is still pressed against something, and must be able to leave.
         pressing = 0.0 if robot.force_sensor is None else float(np.linalg.norm(robot.force_sensor.force()))
         leaving = T_deck_hand.position[0] < self._T_deck_hand().position[0] - 0.002
         limit = max(self.limits.force, pressing + 5.0) if leaving else self.limits.force
@@ -143,14 +132,14 @@ class ShelfTask:
 
     def withdraw(self) -> Skill[None]:
         """Go straight back as far as the hand started, or to its very pose if it carries the camera."""
-        if self._last is None:
+        if not self._away:
             return
         yield from self._travel(
             self._at_x(self._T_deck_hand(), self._T_deck_lookout.position[0]), self.limits.free_speed
         )
         if self.camera.on_hand:
             yield from self._travel(self._T_deck_lookout, self.limits.free_speed)
-        self._last = None
+        self._away = False
 
     def stroke(self, move: Move) -> Skill[bool]:
         """Go to a move's start and make its stroke. Returns False if force stopped it short."""
@@ -161,7 +150,7 @@ class ShelfTask:
         lane = self._lane - shape.reach
         if (hand := self._T_deck_hand()).position[0] > lane + 0.004:
             yield from self._travel(self._at_x(hand, lane - STANDOFF / 2), limits.free_speed)
-        self._last = move
+        self._away = True
         if start.position[0] > lane + 0.004:
             yield from self._travel(self._at_x(start, lane), limits.free_speed, move.opening)
             yield from self._travel(start, limits.carry_speed)
@@ -169,6 +158,18 @@ class ShelfTask:
             yield from self._travel(start, limits.free_speed, move.opening)
         self.pushes += move.kind != "grasp"
         return (yield from self._go(move.T_deck_tips @ T_tips_hand, limits.contact_speed))
+
+    def reach(self, T_deck_tips: Pose) -> Skill[bool]:
+        """Move the fingertips straight, as fast as the limits allow. Returns False if force stopped them."""
+        gripper, limits = self.robot.gripper, self.limits
+        state, now, goal = gripper.state(), self.tips().position, T_deck_tips.position
+        backing_out = goal[0] < now[0] and math.dist(goal[1:], now[1:]) < 0.2 * (now[0] - goal[0])
+        if max(now[0], goal[0]) > self._lane + 0.004 and not backing_out:
+            speed = limits.contact_speed
+        else:
+            speed = limits.carry_speed if state.holding else limits.free_speed
+        self._away = True
+        return (yield from self._go(T_deck_tips @ T_hand_tips(gripper.shape, state.opening).inverse(), speed))
 
     def ease_off(self, distance: float) -> Skill[None]:
         """Draw the hand straight back a little, with whatever it holds."""
@@ -197,9 +198,18 @@ class ShelfTask:
         if not out:
             yield from self.release(self.robot.gripper.state().opening + 0.008)
             raise GaveUp("stuck", f"The book does not come out at {self.limits.force:g} N.")
-        self._last = None
+        self._away = False
         if not self.robot.gripper.state().holding:
             raise GaveUp("dropped", "The book slipped from the fingers.")
+
+    def put_away(self, attempt: Attempt) -> Skill[Attempt]:
+        """Lay a retrieved book down. If that fails, the attempt's reason says why."""
+        try:
+            if attempt.outcome == "retrieved":
+                yield from self.lay_down()
+        except GaveUp as stop:
+            return Attempt(attempt.outcome, f"The book was not laid down. {stop}")
+        return attempt
 
     def lay_down(self) -> Skill[None]:
         """Lay the held book flat on the table, with the fingers just off its edge, and let go."""
@@ -225,25 +235,17 @@ class ShelfTask:
 Strategy = Callable[[ShelfTask], Skill[None]]
 
 
-@dataclass(frozen=True)
-class Attempt:
-    """How the robot itself thinks that a retrieval ended."""
-
-    outcome: str
-    reason: str = ""
-
-
 def retrieve(task: ShelfTask, strategy: Strategy) -> Skill[Attempt]:
     """Run a strategy. If it gives up, back away from the books."""
+    attempt = Attempt("retrieved")
     try:
         yield from strategy(task)
     except GaveUp as stop:
         attempt = Attempt(stop.outcome, str(stop))
-    else:
-        return Attempt("retrieved")
-    try:
-        if not task.robot.gripper.state().holding:
-            yield from task.withdraw()
-    except GaveUp as stop:
-        return replace(attempt, reason=f"{attempt.reason} The hand is still at the shelf. {stop}")
+        try:
+            if not task.robot.gripper.state().holding:
+                yield from task.withdraw()
+        except GaveUp as stuck:
+            attempt = Attempt(stop.outcome, f"{stop} The hand is still at the shelf. {stuck}")
+    task.listener(attempt)
     return attempt
