@@ -21,7 +21,7 @@ from spaniel.formats.documents import write_json
 from spaniel.formats.run_folder import new_run_folder
 from spaniel.geometry import Array, Pose
 from spaniel.manipulation.grasp import GRASPS
-from spaniel.mission.events import Event, Listener, Looked
+from spaniel.mission.events import Listener
 from spaniel.mission.mission import Mission
 from spaniel.mission.orders import Methods, Orders
 from spaniel.navigation.fence import Fence
@@ -68,17 +68,9 @@ def run_mission(
     (folder / "settings.yaml").write_text(yaml.safe_dump(used, sort_keys=False), encoding="utf-8")
     with ExitStack() as stack:
         if record:
-            from spaniel.formats.bag_writer import BagWriter
+            from spaniel.api.recorder import recorder
 
-            bag = stack.enter_context(BagWriter(folder / "bag"))
-
-            def write(event: Event) -> None:
-                if isinstance(event, Looked):
-                    bag.write(
-                        replace(event.frame, T_world_camera=run.T_map_start @ event.frame.T_world_camera)
-                    )
-
-            run.listen(write)
+            run.listen(stack.enter_context(recorder(folder / "bag", run.T_map_mission)))
         result = run.play()
     result |= {"wall_seconds": round(time.perf_counter() - began, 2), "folder": str(folder)}
     write_json(folder / "result.json", result)
@@ -124,6 +116,10 @@ class Run:
 
     def listen(self, listener: Listener) -> None:
         self.mission.listeners.append(self._stopwatch.excused(listener))
+
+    def T_map_mission(self) -> Pose:
+        """Carries the mission's frame into the user's, with z from the floor."""
+        return self.T_map_start.shifted([0, 0, -self.mission.state.floor.floor])
 
     def play(self) -> dict[str, Any]:
         """Run the mission to its end, and return the result."""
@@ -187,7 +183,7 @@ class Run:
                 one["status"] == "given up" for one in self._objects()
             )
             return left or any(find[label] for label in self.mission.agenda.still_wanted())
-        fence, T_start_scene = self.mission.orders.fence, Pose.from_planar(*self.world.layout.start).inverse()
+        fence, T_start_scene = self.mission.orders.fence, self.world.T_start_scene()
         things = [
             thing for thing in self.world.layout.things if not fence.forbids(T_start_scene.apply(thing.place))
         ]
@@ -213,7 +209,7 @@ class Run:
                     else {"status": "found"},
                 )
             )
-        T_map_mission = self.T_map_start.shifted([0, 0, -state.floor.floor])
+        T_map_mission = self.T_map_mission()
         return [
             {"label": entry.label, "position": T_map_mission.apply(entry.position).round(3).tolist(), **fate}
             for entry, fate in rows

@@ -9,6 +9,7 @@ import numpy as np
 from spaniel.geometry import Array
 from spaniel.localization.localizer import MapObject, View
 from spaniel.localization.ranging import box_size, centre_ray
+from spaniel.perception.detection import drop_at_edges
 
 _STEP = 0.01
 """Metres that a camera must move before its rays are kept."""
@@ -19,7 +20,6 @@ _SHRINK = 0.5
 """What is left of the crossings' spread along the viewing direction."""
 _REGROWTH = 1.1
 """A label is clustered again when its crossings have grown by this factor, or its rays have stopped."""
-_SINGLE = True
 
 _RAY = np.dtype(
     [
@@ -46,7 +46,10 @@ class _Label:
 
 
 class Crossings:
-    """Each label has its own rays, crossings and clusters."""
+    """Each label has its own rays, crossings and clusters.
+
+    The edge margin applies, and HDBSCAN may return a single cluster. Both raise this method's scores.
+    """
 
     def __init__(self) -> None:
         self._labels: dict[str, _Label] = {}
@@ -61,7 +64,7 @@ class Crossings:
         if frame.camera in self._kept_at and math.dist(origin, self._kept_at[frame.camera]) < _STEP:
             return
         self._kept_at[frame.camera] = origin
-        for found in view.detections:
+        for found in drop_at_edges(view.detections, frame.intrinsics):
             label = self._labels.setdefault(found.label, _Label())
             direction = centre_ray(frame, found)
             span = box_size(frame, found, origin + direction)
@@ -125,7 +128,7 @@ class Crossings:
         points, directions = crossings["point"], crossings["ray"]["direction"]
         viewing = np.linalg.eigh(directions.T @ directions)[1][:, -1]
         shrunk = points - (1 - _SHRINK) * np.outer(points @ viewing, viewing)
-        groups = HDBSCAN(_SMALLEST_CLUSTER, allow_single_cluster=_SINGLE, copy=False).fit_predict(shrunk)
+        groups = HDBSCAN(_SMALLEST_CLUSTER, allow_single_cluster=True, copy=False).fit_predict(shrunk)
         for group in np.argsort(-np.bincount(groups[groups >= 0])):
             members = np.flatnonzero(groups == group)
             entry = _describe(name, crossings[members])
