@@ -24,12 +24,9 @@ class Grid:
 
     def index(self, points: ArrayLike) -> tuple[Array, Array]:
         """The rows and columns of points (..., 2 or more). One outside the grid gets the nearest cell."""
-        points = np.asarray(points)
-        rows = np.floor((points[..., 1] - self.y) / self.cell).astype(int)
-        columns = np.floor((points[..., 0] - self.x) / self.cell).astype(int)
-        return np.minimum(np.maximum(rows, 0), self.rows - 1), np.minimum(
-            np.maximum(columns, 0), self.columns - 1
-        )
+        cells = ((np.asarray(points)[..., :2] - (self.x, self.y)) / self.cell).astype(int)
+        cells = np.minimum(np.maximum(cells, 0), (self.columns - 1, self.rows - 1))
+        return cells[..., 1], cells[..., 0]
 
     def centres(self, rows: ArrayLike, columns: ArrayLike) -> Array:
         """The points (..., 2) in the middle of these cells."""

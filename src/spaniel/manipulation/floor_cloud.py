@@ -11,6 +11,8 @@ from spaniel.perception.boxes import overlap
 from spaniel.perception.detection import Detection
 from spaniel.robot import Frame
 
+NEAREST = 0.15
+"""Anything nearer to the hand's camera is the gripper itself."""
 _CELL = 0.007
 _AROUND = 0.4
 _LEAST_POINTS = 12
@@ -50,23 +52,35 @@ class FloorCloud:
         if not choices:
             return None
         boxes = np.array([[*pixels[choice].min(axis=0), *pixels[choice].max(axis=0)] for choice in choices])
-        return cls._split(points, points[choices[int(np.argmax(overlap(boxes, box[None])))]])
+        # What stands behind the object, such as a wall, fills the box too, but not where its ray lands.
+        away = np.array([np.linalg.norm(points[choice, :2] - near[:2], axis=1).min() for choice in choices])
+        mine = _beside(points, points[choices[int(np.argmax(overlap(boxes, box[None]).ravel() / (0.03 + away)))]])
+        return cls(points[mine], points[~mine])
 
     def followed(self, depth: Frame, floor: float) -> "FloorCloud | None":
         """The same object in a later frame, or None if it is not there. It can never slip to a neighbour."""
-        return self._split(_raised(depth, self.centre, floor), self.target)
+        points = _raised(depth, self.centre, floor)
+        patches, known = _patches(points, self.centre), _beside(points, self.target)
+        # From nearer, more of a thin thing stands out from the floor: a patch that is half ours is all ours.
+        mine = known | (2 * np.bincount(patches, known) > np.bincount(patches))[patches]
+        if mine.sum() < _LEAST_POINTS:
+            return None
+        # A low camera no longer has all the neighbours in view, so they are kept from the first look.
+        return FloorCloud(points[mine], self.others[~_beside(self.others, points[mine])])
 
-    @classmethod
-    def _split(cls, points: Array, seed: Array) -> "FloorCloud | None":
-        mine = np.isfinite(cKDTree(seed[:, :2]).query(points[:, :2], distance_upper_bound=2 * _CELL)[0])
-        return cls(points[mine], points[~mine]) if mine.sum() >= _LEAST_POINTS else None
+
+def _beside(points: Array, seed: Array) -> Array:
+    """Which points are next to one of `seed`, as seen from above."""
+    beside: Array = np.isfinite(cKDTree(seed[:, :2]).query(points[:, :2], distance_upper_bound=2 * _CELL)[0])
+    return beside
 
 
 def _raised(depth: Frame, near: Array, floor: float) -> Array:
     """The points around a place that stand above the floor by more than the depth's noise."""
     assert depth.depth is not None
     # The median takes most of the noise, and fills dropouts.
-    points = depth.T_world_camera.apply(depth.intrinsics.cloud(cv2.medianBlur(depth.depth, 3)))
+    points = depth.intrinsics.cloud(cv2.medianBlur(depth.depth, 3))
+    points = depth.T_world_camera.apply(points[points[:, 2] > NEAREST])
     least = 0.004 + 0.016 * (depth.T_world_camera.position[2] - floor)
     points = points[(points[:, 2] > floor + least) & (np.abs(points[:, :2] - near[:2]).max(axis=1) < _AROUND)]
     patches = _patches(points, near)

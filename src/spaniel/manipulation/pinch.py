@@ -1,7 +1,7 @@
 """How to take an object from above, from its points and the gripper's own shape."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -16,12 +16,16 @@ from spaniel.robot import GripperShape
 PLAY = 0.01
 """The gap left between the object and the palm or a finger, for the errors of depth and of the arm."""
 _HEADINGS = 24
+_HEMMED = 0.2
+"""The cost of a wall that keeps the claw from opening wide."""
 
 
 @dataclass(frozen=True, eq=False)
 class Pinch:
     T_world_hand: Pose
     opening: float
+    cost: float = 0.0
+    """Zero for one that is square, central and clear of all else."""
 
     @property
     def closing(self) -> float:
@@ -59,7 +63,9 @@ def best_pinch(cloud: FloorCloud, workspace: Workspace, keep: float | None = Non
             break
         cost += 60 * max(_intrusion(pinch, cloud.others, shape) + PLAY, 0.0)
         if cost < least and workspace.solve(pinch.T_world_hand, pinch.opening) is not None:
-            best, least = pinch, cost
+            cost += _HEMMED * (workspace.solve(pinch.T_world_hand, shape.max_opening) is None)
+            if cost < least:
+                best, least = replace(pinch, cost=cost), cost
     return best
 
 

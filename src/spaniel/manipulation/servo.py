@@ -5,60 +5,96 @@ import math
 import numpy as np
 
 from spaniel.geometry import Array, Pose
-from spaniel.manipulation.floor_cloud import FloorCloud
+from spaniel.manipulation.floor_cloud import NEAREST, FloorCloud
 from spaniel.manipulation.grasp import Ending, GraspJob, GraspResult, at_height
 from spaniel.manipulation.pinch import PLAY, Pinch, best_pinch
 from spaniel.manipulation.workspace import HAND_SPEED, pointing_down
 from spaniel.robot import Camera, Status
-from spaniel.robot.skill import Skill, fresh_frame
+from spaniel.robot.skill import Skill, finish, fresh_frame
 
-_LOOKS = ((0.5, 0.0), (0.8, 0.0), (0.8, 0.3), (0.8, -0.3))
+_LOOKS = ((0.45, 0.0), (0.65, 0.0), (0.8, 0.0), (0.8, 0.3), (0.8, -0.3))
 """Where to look from until the object shows: the hand's height, and a sideways step of the gaze."""
 _SAME_OBJECT = 0.45
 _ALIGNED = (0.006, 0.06)
 """The metres and radians within which the hand must be over its goal before it comes down."""
+_WATCH_FROM = 0.82
+"""From higher up, depth is too noisy to outline a small thing."""
+_SHAPE_FROM, _CLOSE_FROM = 0.12, 0.045
+"""How far before it must be ready the claw narrows, and shuts."""
+_AWKWARD = 0.5
+"""A pinch that costs more is worth a step of the body."""
 _SERVO_SECONDS = 6.0
 
 
 def servo(job: GraspJob) -> Skill[GraspResult]:
     """Needs a depth camera on the hand."""
     workspace, robot = job.workspace, job.workspace.robot
-    robot.gripper.move(robot.gripper.shape.max_opening, workspace.deadline())
+    widest = robot.gripper.shape.max_opening
+    robot.gripper.move(widest, workspace.deadline())
     cloud = yield from _find(job)
     if isinstance(cloud, Ending):
         return GraspResult(cloud, job.position)
-    if (pinch := best_pinch(cloud, workspace)) is None:
+    pinch = best_pinch(cloud, workspace)
+    if pinch is None or pinch.cost > _AWKWARD:
+        yield from workspace.step_within_reach(cloud.centre)
+        yield
+        cloud = _followed(job, cloud) or cloud
+        pinch = best_pinch(cloud, workspace)
+    if pinch is None:
         return GraspResult(Ending.OUT_OF_REACH, cloud.centre)
-    end = robot.clock.now() + _SERVO_SECONDS
-    top = max(
-        cloud.target[:, 2].max(), min(cloud.others[:, 2].max(initial=-math.inf), workspace.floor + 0.28)
-    )
+    top = max(cloud.target[:, 2].max(), min(cloud.others[:, 2].max(initial=-math.inf), workspace.floor + 0.28))
     hover = float(top + robot.gripper.shape.reach + 3 * PLAY)
-    if (route := _route_over(job, pinch, hover)) is None:
+    # A half-shut finger hides the object, so the claw stays wide for as long as the walls and the height allow.
+    if (route := _route_over(job, pinch, hover, widest)) is None:
+        yield from fresh_frame(robot.clock, robot.depth_cameras["hand"])
+        cloud = _followed(job, cloud) or cloud
+        pinch = best_pinch(cloud, workspace) or pinch
+        yield from finish(robot.gripper.move(pinch.opening, workspace.deadline()))
+    if (route := route or _route_over(job, pinch, hover, pinch.opening)) is None:
         return GraspResult(Ending.OUT_OF_REACH, cloud.centre)
     yield from workspace.follow(route[:-1])
-    while not _over(robot.arm.state().T_world_hand, pinch):
+    end = robot.clock.now() + _SERVO_SECONDS
+    while not _may_descend(robot.arm.state().T_world_hand, pinch, hover):
         if robot.clock.now() > end:
             return GraspResult(Ending.OUT_OF_REACH, cloud.centre)
         if (joints := workspace.solve(_lifted(pinch, hover), pinch.opening)) is not None:
             robot.arm.move_joints(joints, robot.clock.now() + 1.0)
-        robot.gripper.move(pinch.opening, workspace.deadline())
         yield
-        depth = robot.depth_cameras["hand"].capture()
-        if depth is not None and _shows(depth.T_world_camera, cloud, robot.depth_cameras["hand"]):
-            if (later := cloud.followed(depth, workspace.floor)) is None:
-                return GraspResult(Ending.ABSENT, cloud.centre)
-            # A low camera no longer has the neighbours in view, so they are kept from the first look.
-            cloud = FloorCloud(later.target, cloud.others)
-            pinch = best_pinch(cloud, workspace, keep=pinch.closing) or pinch
+        if robot.arm.state().T_world_hand.position[2] < hover + _SHAPE_FROM:
+            robot.gripper.move(pinch.opening, workspace.deadline())
+        if (later := _followed(job, cloud)) is None:
+            return GraspResult(Ending.ABSENT, cloud.centre)
+        if later is not cloud:
+            cloud, pinch = later, best_pinch(later, workspace, keep=pinch.closing) or pinch
     robot.gripper.move(pinch.opening, workspace.deadline())
     descent = robot.arm.move_hand(pinch.T_world_hand, workspace.deadline(), HAND_SPEED)
     while (
         descent.status() is Status.RUNNING
-        and robot.arm.state().T_world_hand.distance_to(pinch.T_world_hand) > 0.03
+        and robot.arm.state().T_world_hand.distance_to(pinch.T_world_hand) > _CLOSE_FROM
     ):
         yield
     return (yield from job.close(cloud.centre))
+
+
+def _followed(job: GraspJob, cloud: FloorCloud) -> FloorCloud | None:
+    """The cloud in the newest depth: the same one if the camera cannot tell, and None if the object is gone."""
+    robot = job.workspace.robot
+    camera, clear = robot.depth_cameras["hand"], robot.gripper.state().opening > 0.9 * robot.gripper.shape.max_opening
+    depth = camera.capture() if clear else None
+    if depth is None or not _shows(depth.T_world_camera, cloud, camera):
+        return cloud
+    return cloud.followed(depth, job.workspace.floor)
+
+
+def _may_descend(T_world_hand: Pose, pinch: Pinch, hover: float) -> bool:
+    """Whether a straight line to the pinch is lined up by the time that the fingertips are among the things."""
+    *aside, above = T_world_hand.position - pinch.T_world_hand.position
+    left = min((hover - 2 * PLAY - pinch.T_world_hand.position[2]) / max(above, 1e-3), 1.0)
+    return bool(
+        T_world_hand.position[2] < hover + _SHAPE_FROM
+        and left * math.hypot(*aside) < _ALIGNED[0]
+        and left * T_world_hand.angle_to(pinch.T_world_hand) < _ALIGNED[1]
+    )
 
 
 def _find(job: GraspJob) -> Skill[FloorCloud | Ending]:
@@ -72,7 +108,7 @@ def _find(job: GraspJob) -> Skill[FloorCloud | Ending]:
             motion = robot.arm.move_joints(joints, workspace.deadline())
             while motion.status() is Status.RUNNING:
                 yield
-                if joints is route[-1] and np.abs(robot.arm.state().joints - joints).max() < 0.45:
+                if robot.arm.state().T_world_hand.position[2] < workspace.floor + _WATCH_FROM:
                     cloud, aim = _glance(job, aim)
                     if cloud is not None:
                         return cloud
@@ -103,8 +139,9 @@ def _glance(job: GraspJob, aim: Array) -> tuple[FloorCloud | None, Array]:
 def _shows(T_world_camera: Pose, cloud: FloorCloud, camera: Camera) -> bool:
     """Whether all of the object lies inside a camera's image."""
     lens = camera.intrinsics
-    pixels = lens.project(T_world_camera.inverse().apply(cloud.target))
-    return bool(np.all((pixels > 4) & (pixels < (lens.width - 4, lens.height - 4))))
+    points = T_world_camera.inverse().apply(cloud.target)
+    pixels = lens.project(points)
+    return bool(points[:, 2].min() > NEAREST + PLAY and np.all((pixels > 4) & (pixels < (lens.width - 4, lens.height - 4))))
 
 
 def _route_to_look(job: GraspJob, aim: Array, height: float, aside: float) -> list[Array]:
@@ -131,11 +168,6 @@ def _lifted(pinch: Pinch, z: float) -> Pose:
     return pinch.T_world_hand.shifted([0, 0, max(z - pinch.T_world_hand.position[2], 0.0)])
 
 
-def _route_over(job: GraspJob, pinch: Pinch, hover: float) -> list[Array] | None:
-    joints = job.workspace.solve(_lifted(pinch, hover), pinch.opening)
-    return None if joints is None else job.workspace.route(joints, pinch.opening)
-
-
-def _over(T_world_hand: Pose, pinch: Pinch) -> bool:
-    off = np.linalg.norm((T_world_hand.position - pinch.T_world_hand.position)[:2])
-    return bool(off < _ALIGNED[0] and T_world_hand.angle_to(pinch.T_world_hand) < _ALIGNED[1])
+def _route_over(job: GraspJob, pinch: Pinch, hover: float, opening: float) -> list[Array] | None:
+    joints = job.workspace.solve(_lifted(pinch, hover), opening)
+    return None if joints is None else job.workspace.route(joints, opening)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial import cKDTree
 
-from spaniel.geometry import Array, Pose, wrap
+from spaniel.geometry import Array, wrap
 from spaniel.manipulation.workspace import pointing_down
 from spaniel.navigation.lattice import gap
 from spaniel.navigation.survey import Survey
@@ -13,6 +13,7 @@ from spaniel.robot import Footprint, Robot
 
 _ARM_GAP = 0.09
 """Walls stay this far from the line between the shoulder and the point."""
+_CLAW_GAP = 0.06
 _BODY_GAP = 0.11
 """The point stays this far from the footprint, which leaves room for the claw and for a long object."""
 
@@ -34,6 +35,8 @@ class Stances:
         ]
         self.reach = float(max(radii))
         """How far from the shoulder a hand that points down can touch the floor."""
+        self.span = footprint.length / 2 - float(self._shoulder[0]) + _CLAW_GAP, self.reach - 0.045
+        """The distances from the shoulder at which any pinch of an object is within reach."""
 
     def around(self, survey: Survey, point: Array, tried: Sequence[float] = (), spare: float = 0.1) -> Array:
         """The best reachable states (N, 3) from which to reach a point.
@@ -42,6 +45,9 @@ class Stances:
             tried: headings from the shoulder to the point that failed; other sides come first.
             spare: the reach to keep in hand, where there is a choice, for an error in the point.
         """
+        walls = survey.floor.tall.points()
+        tree = cKDTree(walls[np.abs(walls - point[:2]).max(axis=1) < 1.5])
+        point = _on_open_floor(survey, tree, point)
         states = survey.states_near(point, 0.0, self.reach + float(np.linalg.norm(self._shoulder[:2])))
         poses = survey.lattice.poses(states)
         cos, sin, (dx, dy) = np.cos(poses[:, 2]), np.sin(poses[:, 2]), (point[:2] - poses[:, :2]).T
@@ -51,8 +57,6 @@ class Stances:
         room = gap(self._footprint, ahead, left)
         keep = (radius < self.reach - 0.015) & (room > _BODY_GAP) & (np.abs(pan) < 1.9)
         states, radius, pan, room, bearing = (a[keep] for a in (states, radius, pan, room, poses[:, 2] + pan))
-        walls = survey.floor.tall.points()
-        tree = cKDTree(walls[np.abs(walls - point[:2]).max(axis=1) < 1.5])
         back = radius[:, None] * np.column_stack([np.cos(bearing), np.sin(bearing)])
         line = point[:2] - np.linspace(0.15, 1, 8)[:, None, None] * back
         possible = tree.query(line, distance_upper_bound=0.2)[0].min(axis=0, initial=np.inf) > _ARM_GAP
@@ -63,7 +67,12 @@ class Stances:
                 return states[possible & choice]
         return states[:0]
 
-    def within_reach(self, T_world_body: Pose, point: Array) -> bool:
-        ahead, left, _ = T_world_body.inverse().apply(point)
-        radius = np.hypot(ahead - self._shoulder[0], left - self._shoulder[1])
-        return bool(radius < self.reach and gap(self._footprint, ahead, left) > 0.03)
+
+def _on_open_floor(survey: Survey, walls: cKDTree, point: Array) -> Array:
+    """The point; or, if its estimate has strayed into a wall, the nearest place where a thing could lie."""
+    transparent = survey.floor.transparent()
+    if transparent[survey.grid.index(point)] and walls.query(point[:2])[0] > _ARM_GAP:
+        return point
+    places = survey.grid.centres(*survey.grid.cells(transparent, point, 0.4))
+    places = places[walls.query(places)[0] > _ARM_GAP]
+    return places[np.argmin(np.linalg.norm(places - point[:2], axis=1))] if len(places) else point

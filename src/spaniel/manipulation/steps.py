@@ -44,6 +44,8 @@ def steps(job: GraspJob, heights: Sequence[float] = (0.6, 0.5, 0.4, 0.3, 0.2)) -
             caster = robot.ray_caster
             hit = caster.cast(frame.T_world_camera.position, ray_of(frame, nearest)) if caster else None
             position = at_height(frame, nearest, position[2]) if hit is None else hit
+            if workspace.solve(pointing_down(above(position, lowest), closing), opening) is None:
+                yield from workspace.step_within_reach(position)
         z = max(position[2] - _SINK, lowest) if height is None else position[2] + height
         pose = pointing_down(above(position, z), closing)
         if workspace.solve(pose, opening) is None:

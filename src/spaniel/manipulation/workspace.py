@@ -7,29 +7,34 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from spaniel.geometry import Array, Pose, rotation_about
+from spaniel.navigation.walker import Walker
 from spaniel.robot import Postures, Robot, Status
-from spaniel.robot.skill import Skill, finish
+from spaniel.robot.skill import Skill, finish, pause
 
 MOVE_SECONDS = 8.0
 HAND_SPEED = 0.5
 ABOVE_THINGS = 0.33
 """A hand this high passes over anything loose on the floor."""
+_SPARE = 0.02
+_ROOMY = 0.7
 _LINK_RADIUS = 0.045
 _WALL_GAP = 0.03
 _DOWN = rotation_about("y", math.pi / 2)
 
 
 def pointing_down(position: Array, closing: float) -> Pose:
-    """A hand that points at the floor, with its z, the side of the moving finger, at the heading `closing`."""
+    """A hand that points at the floor, with its z, the moving finger's side, at the heading `closing`."""
     return Pose(rotation_about("z", closing) @ _DOWN, np.asarray(position, float))
 
 
 class Workspace:
     """Reach and clearance from where the robot stands. Walls and furniture count as endlessly tall."""
 
-    def __init__(self, robot: Robot, postures: Postures, walls: Array, floor: float) -> None:
-        self.robot, self.floor, self._postures = robot, floor, postures
-        here = robot.arm.state().T_world_body.position[:2]
+    def __init__(self, robot: Robot, postures: Postures, walker: Walker, span: tuple[float, float]) -> None:
+        """`span` is how near to the shoulder, and how far from it, the hand works well on the floor."""
+        self.robot, self.floor, self._postures = robot, walker.floor.floor, postures
+        self._walker, self._span = walker, span
+        here, walls = robot.arm.state().T_world_body.position[:2], walker.floor.tall.points()
         self._walls = cKDTree(walls[np.linalg.norm(walls - here, axis=1) < 2.0])
 
     def deadline(self) -> float:
@@ -37,9 +42,27 @@ class Workspace:
 
     def bearing(self, point: Array) -> float:
         """The heading from the shoulder to a point."""
-        state = self.robot.arm.state()
-        x, y = (point - state.T_world_body.apply(self.robot.arm.kinematics.skeleton(state.joints)[0]))[:2]
+        x, y = self._from_shoulder(point)
         return math.atan2(y, x)
+
+    def step_within_reach(self, point: Array) -> Skill[None]:
+        """If a point is too near or too far for the arm, take a short step. By a wall the arm stops first."""
+        outward = self._from_shoulder(point)
+        radius, (near, far) = math.hypot(*outward), self._span
+        if near <= radius <= far:
+            return
+        arm, opening = self.robot.arm, self.robot.gripper.state().opening
+        offset = np.append(outward, 0.0) * (1 - min(max(radius, near + _SPARE), far - _SPARE) / radius)
+        if self._walls.query(point[:2])[0] < _ROOMY:
+            arm.stop()
+            yield from pause(self.robot.clock, 0.3)
+        for share in (1.0, 0.8, 0.6, 0.4):
+            state = arm.state()
+            bodies = [state.T_world_body.shifted(part * share * offset) for part in (0.5, 1.0)]
+            if all(self._clear(state.joints[None], opening, body) for body in bodies) and (
+                yield from self._walker.step(share * offset)
+            ):
+                return
 
     def wall_gaps(self, points: Array) -> Array:
         gaps: Array = self._walls.query(points[..., :2], distance_upper_bound=0.5)[0]
@@ -59,7 +82,7 @@ class Workspace:
         return [h for h in headings if self.solve(pointing_down(position, h), opening) is not None]
 
     def route(self, goal: Array, opening: float) -> list[Array] | None:
-        """Joint waypoints from here to `goal`: straight if that is clear, or else by way of a drawn-in hand."""
+        """Joint waypoints from here to `goal`: straight if that is clear, or else with the hand drawn in."""
         start = self.robot.arm.state().joints
         for route in self._routes(start, goal):
             legs = [
@@ -97,6 +120,11 @@ class Workspace:
         )
         return (yield from self.follow(route))
 
+    def _from_shoulder(self, point: Array) -> Array:
+        state = self.robot.arm.state()
+        offset: Array = point - state.T_world_body.apply(self.robot.arm.kinematics.skeleton(state.joints)[0])
+        return offset[:2]
+
     def _routes(self, start: Array, goal: Array) -> list[list[Array]]:
         kinematics, tilt = self.robot.arm.kinematics, self._postures.tilt_range[1]
         hubs = []
@@ -118,11 +146,11 @@ class Workspace:
         first, last = hubs
         return [[goal], [*first[:1], *last[:1], goal], [*first, *last[::-1], goal]]
 
-    def _clear(self, postures: Array, opening: float) -> bool:
+    def _clear(self, postures: Array, opening: float, T_world_body: Pose | None = None) -> bool:
         """Whether the links and the gripper stay off the walls in each of these postures (N, joints)."""
         if self._walls.n == 0:
             return True
-        kinematics, T_world_body = self.robot.arm.kinematics, self.robot.arm.state().T_world_body
+        kinematics, T_world_body = self.robot.arm.kinematics, T_world_body or self.robot.arm.state().T_world_body
         outline = self.robot.gripper.shape.outline(opening)
         bones = np.array([kinematics.skeleton(joints) for joints in postures])
         links = np.linspace(bones[:, :-1], bones[:, 1:], 9)

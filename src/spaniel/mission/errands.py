@@ -47,7 +47,7 @@ class Errands:
 
     def __post_init__(self) -> None:
         self.robot, self.walker = self.searcher.robot, self.searcher.walker
-        self._stances = Stances(self.robot, self.walker.base.footprint, self.state.floor.floor)
+        self.stances = Stances(self.robot, self.walker.base.footprint, self.state.floor.floor)
 
     def search(self) -> Skill[None]:
         yield from self._ready()
@@ -58,9 +58,12 @@ class Errands:
         state = self.state
         assert state.target is not None
         yield from self._ready()
-        if not (yield from self._approach()):
-            return
-        entry = state.target
+        if (yield from self._approach()):
+            yield from self.take(state.target)
+
+    def take(self, entry: MapObject) -> Skill[None]:
+        """Grasp an object from where the robot stands, and check the hold."""
+        state = self.state
         with self._arm_at_work() as workspace:
             bearing = workspace.bearing(entry.position)
             job = GraspJob(workspace, self.methods.detector, entry.label, entry.position)
@@ -95,7 +98,7 @@ class Errands:
             nonlocal spot
             taken = np.vstack([self.agenda.underfoot(), state.floor.low.points()])
             for spot in free_spots(self.orders.drop_off, taken, state.floor.tall.points())[:40]:
-                if len(states := self._stances.around(survey, spot, spare=0.05)):
+                if len(states := self.stances.around(survey, spot, spare=0.05)):
                     break
             return states
 
@@ -174,9 +177,7 @@ class Errands:
         """If the block is cut short, the arm stops where it is and stays marked as busy."""
         self.senses.arm_busy = True
         try:
-            yield Workspace(
-                self.robot, self.searcher.postures, self.state.floor.tall.points(), self.state.floor.floor
-            )
+            yield Workspace(self.robot, self.searcher.postures, self.walker, self.stances.span)
         except BaseException:
             self.robot.arm.stop()
             raise
@@ -192,7 +193,7 @@ class Errands:
         def stances(survey: Survey) -> Array:
             nonlocal aimed
             aimed = entry.position
-            return self._stances.around(survey, aimed, tried)
+            return self.stances.around(survey, aimed, tried)
 
         def outdated() -> bool:
             return math.dist(aimed[:2], entry.position[:2]) > _SHIFTED

@@ -68,7 +68,7 @@ class Mission:
         self.walker = Walker(robot.base, robot.clock, state.floor, self._avoided, self.senses.blind_for)
         searcher = Searcher(robot, robot.postures, self.walker, lambda: places(self.agenda.doubts()))
         self._strategy = methods.strategy(searcher)
-        self._errands = Errands(
+        self.errands = Errands(
             searcher, self._strategy, orders, methods, state, self.agenda, self.senses, self._emit
         )
         self._stage = Stage(robot)
@@ -118,7 +118,7 @@ class Mission:
             self.robot.stop()
 
     def _branches(self) -> list[Branch]:
-        state, errands = self.state, self._errands
+        state, errands = self.state, self.errands
 
         def aiming(confirmed: bool) -> bool:
             return state.target is not None and state.target.confirmed == confirmed
@@ -193,7 +193,7 @@ class Mission:
 
     def _target_failed(self, cause: str) -> None:
         if self.state.target is not None:
-            self._errands.failed_at(self.state.target, cause)
+            self.errands.failed_at(self.state.target, cause)
             self.state.target = None
 
     def _failed(self, step: str, cause: str) -> None:

@@ -22,6 +22,8 @@ _NEW_VIEW = {True: (0.45, 0.3, 0.6), False: (0.6, 0.45, 1.5)}
 """The metres, radians or seconds after which the hand camera, and a body camera, may have news."""
 _WORTH_A_FRAME = 12
 """Unseen cells. Fewer earn a frame only after twice the wait."""
+_QUIET_SECONDS = 0.15
+"""Between two questions to the map about one camera."""
 _ARM_RADIUS = 0.3
 
 
@@ -50,6 +52,7 @@ class Senses:
         }
         self._scanned = dict.fromkeys(self._depth_cameras, -math.inf)
         self._looked: dict[str, tuple[float, Pose]] = {}
+        self._quiet_until: dict[str, float] = {}
         self._before: dict[str, tuple[float, Pose]] = {}
 
     def blind_for(self, heading: float) -> float:
@@ -66,42 +69,41 @@ class Senses:
         assert self._robot.base is not None
         base, now, floor = self._robot.base.state(), self._robot.clock.now(), self._state.floor
         travel, moving = base.velocity * (1, 1, 0), np.abs(base.velocity).max() > 0.05
-        arm = self._robot.arm.state()
+        hand = self._robot.arm.state().T_world_hand.position if self.arm_busy else None
         for name, camera in self._depth_cameras.items():
             facing = base.T_world_body.rotation @ camera.T_mount_camera.rotation[:, 2]
-            leading = facing @ travel > 0.5 * np.linalg.norm(travel) or abs(base.velocity[2]) > 0.5
+            leading = facing @ travel > 0.5 * math.hypot(*travel) or abs(base.velocity[2]) > 0.5
             if now - self._scanned[name] < _DEPTH_SECONDS[(0 if leading else 1) if moving else 2] - 1e-6:
                 continue
             if (frame := camera.capture()) is None:
                 continue
             self._scanned[name] = now
-            if (
-                self.arm_busy
-                and facing @ (arm.T_world_hand.position - frame.T_world_camera.position) > -_ARM_RADIUS
-            ):
+            if hand is not None and facing @ (hand - frame.T_world_camera.position) > -_ARM_RADIUS:
                 continue
             scan = scan_of(frame, base.floor, camera.T_mount_camera, self._robot.base.footprint)
             self._state.drift.correct(scan, floor)
             floor.add(scan)
 
     def look(self, cameras: Collection[str]) -> None:
-        arm, now = self._robot.arm.state(), self._robot.clock.now()
+        if self.arm_busy:
+            return
+        arm, now, watched = self._robot.arm.state(), self._robot.clock.now(), self._watched()
         for name in cameras:
             camera = self._robot.camera(name)
             pose = (arm.T_world_hand if camera.on_hand else arm.T_world_body) @ camera.T_mount_camera
             before, self._before[name] = self._before.get(name), (now, pose)
-            if self.arm_busy or (camera.on_hand and not self._hand_sees()):
+            if camera.on_hand and not self._hand_sees():
                 continue
             if before and _blur(camera, before[1], pose, now - before[0]) > MOST_BLUR - 1:
                 continue
-            if self._has_news(name, camera, pose):
+            if self._has_news(name, camera, pose, watched):
                 self._detect(name, camera, pose)
 
     def _hand_sees(self) -> bool:
         gripper = self._robot.gripper
         return gripper.state().opening > 0.8 * gripper.shape.max_opening
 
-    def _has_news(self, name: str, camera: Camera, pose: Pose) -> bool:
+    def _has_news(self, name: str, camera: Camera, pose: Pose, watched: Array) -> bool:
         then, there = self._looked.get(name, (-math.inf, pose))
         metres, radians, seconds = _NEW_VIEW[camera.on_hand]
         waited = max(
@@ -111,12 +113,14 @@ class Senses:
         )
         if waited < 0.5:
             return False
-        floor, watched = self._state.floor, self._watched()
-        if len(watched := watched[in_view(watched, camera.intrinsics, pose)[0]]):
+        floor = self._state.floor
+        if len(watched):
+            watched = watched[in_view(watched, camera.intrinsics, pose)[0]]
             if in_line_of_sight(floor.grid, floor.transparent(), pose.position, watched).any():
                 return True
-        if waited < 1:
+        if waited < 1 or self._robot.clock.now() < self._quiet_until.get(name, -math.inf):
             return False
+        self._quiet_until[name] = self._robot.clock.now() + _QUIET_SECONDS
         return len(floor.unseen_in_view(camera.intrinsics, pose)[0]) >= (_WORTH_A_FRAME if waited < 2 else 1)
 
     def _detect(self, name: str, camera: Camera, pose: Pose) -> None:

@@ -5,6 +5,7 @@ import math
 import cv2
 import numpy as np
 
+from spaniel.compiled import kernel
 from spaniel.geometry import Array, Intrinsics, Pose
 from spaniel.geometry.grid import Grid
 from spaniel.navigation import obstacles
@@ -14,7 +15,7 @@ from spaniel.navigation.sight import in_line_of_sight, in_view, sight_range
 
 CELL = 0.1
 SEEN = 2
-"""The looks that a cell needs. A look from near counts as two, since a detector can miss a far, small thing."""
+"""The looks that a cell needs. One from near counts as two, since a detector can miss a far, small thing."""
 GIVEN_UP = 2
 _NEAR_SHARE = 0.8
 _SPARE = 8.0
@@ -70,7 +71,7 @@ class FloorMap:
         """The cells that hold something tall."""
         if self._walls is None:
             self._walls = np.zeros(self.grid.shape, bool)
-            self._walls[self.grid.index(self.tall.points())] = True
+            obstacles.mark_occupied(self.tall.table[: self.tall.used], self.corner, CELL, self._walls)
         return self._walls
 
     def transparent(self) -> Array:
@@ -96,21 +97,21 @@ class FloorMap:
         return searchable
 
     def unseen_near(self, point: Array, radius: float) -> tuple[Array, Array]:
-        """The rows and columns of the floor still to be seen, in the square that reaches `radius` from a point."""
-        window = self.grid.window(point, radius)
-        rows, columns = np.nonzero(
-            self._searchable(window) & self.known[window] & (self.looks[window] < SEEN)
-        )
-        return rows + window[0].start, columns + window[1].start
+        """The rows and columns of the floor still to be seen, within `radius` of a point."""
+        row, column = map(int, self.grid.index(point))
+        return _unseen(self.known, self.walls(), self.looks, self.misses, row, column, int(radius / CELL) + 1)
 
     def unseen_in_view(self, intrinsics: Intrinsics, T_world_camera: Pose) -> tuple[Array, Array, Array]:
         """The rows and columns of the unseen floor that a camera shows, and the looks that each would gain."""
-        eye, transparent = T_world_camera.position, self.transparent()
-        rows, columns = self.unseen_near(eye, sight_range(intrinsics))
+        eye = T_world_camera.position
+        reach = math.sqrt(max(sight_range(intrinsics) ** 2 - (eye[2] - self.floor) ** 2, 0.0))
+        rows, columns = self.unseen_near(eye, reach)
+        if not len(rows):
+            return rows, columns, np.zeros(0, np.uint8)
         points = np.full((len(rows), 3), self.floor)
         points[:, :2] = self.grid.centres(rows, columns)
         shown, local = in_view(points, intrinsics, T_world_camera)
-        shown[shown] = in_line_of_sight(self.grid, transparent, eye, points[shown])
+        shown[shown] = in_line_of_sight(self.grid, self.transparent(), eye, points[shown])
         near = np.linalg.norm(local[shown], axis=1) < _NEAR_SHARE * sight_range(intrinsics)
         return rows[shown], columns[shown], 1 + near.astype(np.uint8)
 
@@ -144,3 +145,18 @@ class FloorMap:
         self.grid = Grid(
             grid.x - int(pad[1, 0]) * CELL, grid.y - int(pad[0, 0]) * CELL, CELL, *self.known.shape
         )
+
+
+@kernel
+def _unseen(
+    known: Array, walls: Array, looks: Array, misses: Array, row: int, column: int, reach: int
+) -> tuple[Array, Array]:
+    """`FloorMap.to_search`'s unseen cells within a disc. It is asked for several times a tick."""
+    found, count = np.empty((2, (2 * reach + 1) ** 2), np.int64), 0
+    for r in range(max(row - reach, 1), min(row + reach + 1, known.shape[0] - 1)):
+        span = int(math.sqrt(reach**2 - (r - row) ** 2))
+        for c in range(max(column - span, 1), min(column + span + 1, known.shape[1] - 1)):
+            if looks[r, c] < SEEN and known[r, c] and misses[r, c] < GIVEN_UP:
+                found[0, count], found[1, count] = r, c
+                count += not (walls[r, c] | walls[r - 1, c] | walls[r + 1, c] | walls[r, c - 1] | walls[r, c + 1])
+    return found[0, :count], found[1, :count]

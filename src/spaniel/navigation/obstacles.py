@@ -1,6 +1,6 @@
 """Obstacles as points that are finer than their cells.
 
-A 0.5 m body in a 0.7 m gap has no room for the error of whole cells, so each 5 cm cell keeps the mean of its hits.
+A 0.5 m body in a 0.7 m gap has no room for the error of whole cells, so each 5 cm cell keeps its mean hit.
 """
 
 import math
@@ -14,7 +14,7 @@ from spaniel.navigation.scan import BIN_WIDTH, BINS
 
 FINE = 0.05
 X, Y, NORMAL_X, NORMAL_Y, WEIGHT, EVIDENCE = range(6)
-_SURE = 6.0
+_OCCUPIED, _SURE = 2.0, 6.0
 _MOST_WEIGHT = 20.0
 
 
@@ -33,9 +33,7 @@ class Obstacles:
 
     def points(self) -> Array:
         """(N, 2)."""
-        rows = self.table[: self.used]
-        points: Array = rows[rows[:, EVIDENCE] >= 2, :2]
-        return points
+        return _points(self.table[: self.used])
 
     def add(self, hits: Array, corner: Array) -> None:
         """Count hits (N, 6), laid out like the table. `corner` is the x and y at which `slots` starts."""
@@ -47,6 +45,15 @@ class Obstacles:
         """Drop the points near one place, or near any of several (N, 2)."""
         rows, tree = self.table[: self.used], cKDTree(np.atleast_2d(places)[:, :2])
         rows[np.isfinite(tree.query(rows[:, :2], distance_upper_bound=radius)[0]), EVIDENCE] = 0
+
+
+@kernel
+def _points(table: Array) -> Array:
+    points, count = np.empty((len(table), 2)), 0
+    for slot in range(len(table)):
+        points[count, 0], points[count, 1] = table[slot, X], table[slot, Y]
+        count += table[slot, EVIDENCE] >= _OCCUPIED
+    return points[:count]
 
 
 @kernel
@@ -113,3 +120,10 @@ def mark_known(eye: Array, clear: Array, x: float, y: float, cell: float, known:
             if not known[row, column]:
                 centre_x, centre_y = x + (column + 0.5) * cell, y + (row + 0.5) * cell
                 known[row, column] = _sees_past(centre_x, centre_y, eye, cos, sin, clear, 0.01)
+
+
+@kernel
+def mark_occupied(table: Array, corner: Array, cell: float, occupied: Array) -> None:
+    for slot in range(1, len(table)):
+        if table[slot, EVIDENCE] >= _OCCUPIED:
+            occupied[int((table[slot, Y] - corner[1]) / cell), int((table[slot, X] - corner[0]) / cell)] = True

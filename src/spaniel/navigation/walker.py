@@ -13,7 +13,7 @@ from spaniel.navigation.smoothing import SPACING, clearances, smoothed
 from spaniel.navigation.survey import Survey
 from spaniel.robot import Base, Clock, Motion, Status
 from spaniel.robot.paths import LEVER, resampled, separation
-from spaniel.robot.skill import Skill, pause
+from spaniel.robot.skill import Skill, finish, pause
 
 MARGIN = 0.045
 """The clearance that a plan keeps."""
@@ -161,6 +161,15 @@ class Walker:
                 if status is Status.DONE:
                     self.arrived = True
                     return
+
+    def step(self, offset: Array) -> Skill[bool]:
+        """From standing, move a little way (x, y, yaw) in a straight line. False if that is not clear."""
+        path = resampled(self.pose() + np.array([[0], [1]]) * offset, _STEP)
+        gaps = clearances(path, self._points(), self.base.footprint)
+        if gaps.min() < min(MARGIN, gaps[0] - 0.002):
+            return False
+        yield from finish(self.base.follow(path, self.clock.now() + 3.0))
+        return True
 
     def _blind(self) -> bool:
         """Whether the cameras that face the way ahead have fallen silent."""

@@ -57,6 +57,7 @@ class SimArm:
         self._target: Array = physics.data.qpos[self._qpos]
         self._command: Command | None = None
         self._goal: Array | Pose = self._target
+        self._step = np.zeros(len(joints))
         self._hand = Pose()
         self._speed = self._top_speed = self._settling = 0.0
         self._force_limit: float | None = None
@@ -85,6 +86,13 @@ class SimArm:
             if self._command is None or type(goal) is not type(self._goal):
                 self._speed = 0.0
                 self._hand = self._T_world_body() @ self.kinematics.forward(self._target)
+                if self._command is not None and isinstance(goal, Pose):
+                    before = self._T_world_body() @ self.kinematics.forward(self._target - self._step)
+                    self._speed = max(before.distance_to(goal) - self._hand.distance_to(goal), 0.0) / PERIOD
+            elif not isinstance(goal, Pose) and not isinstance(self._goal, Pose):
+                # Only the speed along the new line carries over.
+                old, new = self._goal - self._target, goal - self._target
+                self._speed *= max(old @ new, 0.0) / (np.linalg.norm(old) * np.linalg.norm(new) + 1e-12)
             if self._command is not None:
                 self._command.end(Status.CANCELLED)
             self._command, self._goal, self._top_speed = command, goal, speed
@@ -102,8 +110,8 @@ class SimArm:
         elif (ending := self._advance(data.qpos[self._qpos])) is not None:
             self._command.end(ending)
             self._command = None
-        step = 0.0 if self._command is None else self._target - before
-        data.ctrl[self._servos] = self._target + self._lead * step
+        self._step = (self._target - before) * (self._command is not None)
+        data.ctrl[self._servos] = self._target + self._lead * self._step
 
     def _advance(self, joints: Array) -> Status | None:
         """Move the servos' target by one period. Returns how the move ends, if it does."""

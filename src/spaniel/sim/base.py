@@ -95,6 +95,7 @@ class SimBase:
         self._true: list[float] = physics.data.qpos[self._qpos :][: len(PLANAR_JOINTS + SWAY_JOINTS)].tolist()
         self._pose: list[float] = (T_world_scene @ Pose.from_planar(*self._true[:3])).planar.tolist()
         self._velocity = [0.0, 0.0, 0.0]
+        self._T_world_body: Pose | None = None
         self._command: Command | None = None
         self._course: _Course | None = None
         self._error = self._stuck = 0.0
@@ -110,9 +111,11 @@ class SimBase:
         )
 
     def T_world_body(self) -> Pose:
-        roll, pitch = self._true[3:]
-        sway = Pose.from_wxyz((0, 0, 0), (1, roll / 2, pitch / 2, roll * pitch / 4))
-        return Pose.from_planar(*self._pose, z=self._floor + spot.BODY_HEIGHT) @ sway
+        if self._T_world_body is None:
+            roll, pitch = self._true[3:]
+            sway = Pose.from_wxyz((0, 0, 0), (1, roll / 2, pitch / 2, roll * pitch / 4))
+            self._T_world_body = Pose.from_planar(*self._pose, z=self._floor + spot.BODY_HEIGHT) @ sway
+        return self._T_world_body
 
     def state(self) -> BaseState:
         return BaseState(self.T_world_body(), np.array(self._velocity), self._floor)
@@ -144,7 +147,7 @@ class SimBase:
         self._pose[0] += cos * dx - sin * dy
         self._pose[1] += sin * dx + cos * dy
         self._pose[2] += true[2] - self._true[2] + self._veer * math.hypot(dx, dy)
-        self._true = true
+        self._true, self._T_world_body = true, None
 
     def _wanted_velocity(self) -> list[float]:
         if self._course is None or self._command is None or not self._command.running:

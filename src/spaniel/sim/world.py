@@ -123,6 +123,10 @@ class World:
         positions: Array = self.physics.data.xpos[self.bodies]
         return positions
 
+    def T_start_scene(self) -> Pose:
+        """Carries the scene into a mission's frame, but for the height of the floor."""
+        return Pose.from_planar(*self.layout.start).inverse()
+
     def body_pose(self) -> Array:
         """The robot's true x, y and yaw."""
         start = self.physics.model.joint("x").qposadr[0]
