@@ -22,7 +22,7 @@ COLOURS = {
 }
 """RGB in 0..1."""
 
-_LIGHT_LEVELS = np.linspace(0.6, 1.1, 11)
+_LIGHT_LEVELS = np.linspace(0.6, 1.3, 15)
 
 
 def lab(rgb: ArrayLike) -> Array:

@@ -38,6 +38,7 @@ DECK = Deck(
     Pose(position=np.array([0.0, 0.0, bookcase.DECKS[0]])),
     bookcase.WIDTH,
     bookcase.DECKS[1] - bookcase.DECKS[0] - bookcase.BOARD,
+    bookcase.DEPTH,
 )
 T_WORLD_HOME = Pose(HAND_FACING_DECK, np.array([-0.13, 0.0, 0.24]))
 

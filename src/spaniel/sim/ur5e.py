@@ -118,9 +118,12 @@ class SimJaw:
     def _opening(self) -> float:
         return float(sum(finger.qpos[0] for finger in self._fingers))
 
+    def _squeezing(self) -> bool:
+        return bool(self._servo.force[0] < -1.9 * GRIP)
+
     def state(self) -> GripperState:
-        still = abs(sum(finger.qvel[0] for finger in self._fingers)) < 0.01
-        return GripperState(self._opening(), bool(still and self._servo.force[0] < -1.9 * GRIP))
+        blocked = self._command is not None and self._command.status() is Status.BLOCKED
+        return GripperState(self._opening(), blocked and self._squeezing())
 
     def move(self, opening: float, deadline: float) -> Motion:
         command = Command(self._physics, deadline)
@@ -141,7 +144,7 @@ class SimJaw:
             if abs(self._opening() - self._goal) < 0.0005:
                 command.end(Status.DONE)
                 self._target = self._goal
-            elif self.state().holding:
+            elif self._squeezing() and abs(sum(finger.qvel[0] for finger in self._fingers)) < 0.01:
                 command.end(Status.BLOCKED)
         self._servo.ctrl[0] = self._target / 2
 

@@ -53,18 +53,19 @@ def plan(view: View, target: Spine, shape: GripperShape, lessons: Lessons) -> Mo
     if opening < target.thickness + 2 * _EDGE_DOUBT:
         thickness, most = 1000 * target.thickness, 1000 * shape.max_opening
         raise GaveUp("too_thick", f"The book is {thickness:.0f} mm thick; the fingers open {most:.0f} mm.")
-    height, fingers = grip_height(target), Fingers.of(shape, opening)
+    height, fingers, shut = grip_height(target), Fingers.of(shape, opening), Fingers.of(shape, 0.0)
     points = _before(view, target, height, 0.09)
     room = _room(points, target, fingers, height)
 
     def at(depth: float, left: float = 0.0) -> Array:
         return target.point(height, left) + np.array([depth, 0, 0])
 
-    def push(left: float, touch: float, depth: float) -> Move:
-        """With shut fingers, from the surface at depth `touch` to `depth`."""
-        return Move.straight(
-            "push", facing(at(depth, left), target.lean), depth - touch, 0.0, (at(touch, left),)
-        )
+    def push(left: float, depth: float) -> Move:
+        """With shut fingers, from the first surface in their way to `depth`, or as far as the palm can go."""
+        mouth = facing(at(0.0, left), target.lean)
+        depth = min(depth, palm_room(points, mouth, shape, 0.0)[0])
+        touch = min(*shut.room(points, mouth, 0.0, 0.002), depth)
+        return Move.straight("push", mouth.shifted((depth, 0, 0)), depth - touch, 0.0, (at(touch, left),))
 
     def refuse(side: int, finding: str) -> GaveUp:
         return GaveUp(
@@ -85,8 +86,7 @@ def plan(view: View, target: Spine, shape: GripperShape, lessons: Lessons) -> Mo
             raise refuse(
                 min(lessons.immovable), "The hand cannot get between the books that stand further out."
             )
-        touch = reach - fingers.length
-        return push(aside, touch, touch + GRIP + 0.004)
+        return push(aside, reach - fingers.length + GRIP + 0.004)
     if can_draw or not crowded:
         depth = min(GRIP, reach, min(room) - 0.0005)
         return Move.straight("grasp", facing(at(depth), target.lean), depth, opening)
@@ -97,11 +97,8 @@ def plan(view: View, target: Spine, shape: GripperShape, lessons: Lessons) -> Mo
         return Move.straight(
             "straddle", facing(at(depth), target.lean), depth - min(*room, 0), opening, touches
         )
-    side, shut = min(crowded, key=lambda side: room[side]), Fingers.of(shape, 0.0)
-    beside = target.width / 2 + lessons.margin
-    return push(
-        beside - shut.right if side == _LEFT else -beside - shut.left, room[side], min(GRIP + 0.004, reach)
-    )
+    side, beside = min(crowded, key=lambda side: room[side]), target.width / 2 + lessons.margin
+    return push(beside - shut.right if side == _LEFT else -beside - shut.left, GRIP + 0.004)
 
 
 def clearance(task: ShelfTask) -> Skill[None]:
@@ -114,16 +111,15 @@ def clearance(task: ShelfTask) -> Skill[None]:
         move = plan(view, target, shape, lessons)
         task.listener(Step(view, target, move, masks, spines))
         arrived = yield from task.stroke(move)
+        between = None
         if move.kind == "grasp":
             # Fingertips that were stopped by the neighbours have all of the book that there is to have.
-            ready = arrived or task.tips().position[0] > target.front + LEAST_ROOM / 2
+            between = target if arrived or task.tips().position[0] > target.front + LEAST_ROOM / 2 else None
         elif not arrived:
-            ready = False
             _learn_from_block(lessons, target, move, task.tips().position[0])
-        else:
-            ready = move.kind == "straddle" and not task.camera.on_hand
-            ready = ready and (yield from _is_between_fingers(task, target, move))
-        if ready and (yield from _take(task, target, move)):
+        elif move.kind == "straddle" and not task.camera.on_hand:
+            between = yield from _between_fingers(task, target, move)
+        if between is not None and (yield from _take(task, between, move)):
             return
         masks, spines, view = [], [], (yield from task.look())
         if (found := follow(view, target)) is None:
@@ -142,16 +138,18 @@ def _learn_from_block(lessons: Lessons, target: Spine, move: Move, stopped_at: f
     lessons.one_at_a_time = True
 
 
-def _is_between_fingers(task: ShelfTask, target: Spine, move: Move) -> Skill[bool]:
-    """Look over the hand: did the target stay, and did the books beside it go back?"""
+def _between_fingers(task: ShelfTask, target: Spine, move: Move) -> Skill[Spine | None]:
+    """Look over the hand. Returns the target if it has stayed between the fingers, and the others gone back."""
     view = yield from task.glance()
     fingers = Fingers.of(task.robot.gripper.shape, move.opening)
     above = move.T_deck_tips.position[2] + fingers.half_height + 0.02
     if (found := follow(view, target, lowest=above)) is None:
-        return False
+        return None
     task.listener(Step(view, found))
+    grip = task.tips().position[0] - found.front
     room = _room(_before(view, found, above, 0.015), found, fingers, above + 0.02)
-    return bool(task.tips().position[0] - found.front >= FIRM_GRIP and min(room) > FIRM_GRIP / 2)
+    # A neighbour that a finger has missed stands level with the target; one that it has pushed is at its tip.
+    return found if grip > 1.5 * LEAST_ROOM and min(room) > min(grip, FIRM_GRIP) / 2 - 0.002 else None
 
 
 def _take(task: ShelfTask, target: Spine, move: Move) -> Skill[bool]:

@@ -1,19 +1,67 @@
 """A whole row of spines, from masks that may be rough, merged, broken or missing."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+
+import numpy as np
 
 from spaniel.geometry import Array
-from spaniel.manipulation.shelf.spines import Spine, full_height, outline_spine, snap
+from spaniel.manipulation.shelf.spines import Spine, full_height, outline_points, outline_spine, snap
 from spaniel.manipulation.shelf.view import View
+
+_LEAST_GAP = 0.01
+_BEYOND_END = 0.07
+_BAND = 0.045
+"""Half the height of the band in which a missed book is looked for."""
 
 
 def fit_spines(view: View, masks: Iterable[Array], floor: float = -math.inf) -> list[Spine]:
-    """One spine for each book that the masks show, from left to right. None reaches below `floor`."""
+    """One spine for each book, from left to right. None reaches below `floor`.
+
+    Masks say where books are. Their edges come from the image, and so do books that the masks leave out.
+    """
     rough = [spine for mask in masks if (spine := outline_spine(view, mask)) is not None]
     spines: list[Spine] = []
     for guess in sorted(rough, key=lambda spine: (spine.bottom - spine.top) * spine.width**0.5):
         for part in snap(view, full_height(view, guess, floor)):
             if all(part.overlap(other) < 0.5 for other in spines):
                 spines.append(full_height(view, part, floor))
-    return sorted(spines, key=lambda spine: -spine.centre)
+    spines.sort(key=lambda spine: -spine.centre)
+    place = 0
+    while spines and place <= len(spines):
+        missed = _missed(view, spines, place, floor)
+        spines[place:place] = missed
+        place += not missed
+    return spines
+
+
+def _missed(view: View, spines: Sequence[Spine], place: int, floor: float) -> list[Spine]:
+    """Books that have no spine yet, just before `place`: in a gap, or next to an end and level with it."""
+    beside = spines[max(place - 1, 0) : place + 1]
+    height = min(spine.bottom for spine in beside) + _BAND + 0.02
+    left = beside[0].point(height, -beside[0].width / 2)[1]
+    right = beside[-1].point(height, beside[-1].width / 2)[1]
+    if place == 0:
+        left = right + _BEYOND_END
+    elif place == len(spines):
+        right = left - _BEYOND_END
+    if left - right < _LEAST_GAP:
+        return []
+    x, y, z = (points := view.near(np.array([0, (left + right) / 2, height]), left - right + _BAND)).T
+    y = y - np.mean([spine.slope for spine in beside]) * (z - height)
+    # Bookends stand further back than the last book, and the case's side is further forward or taller.
+    fronts, slack = [spine.front for spine in beside], 0.01 if len(beside) == 1 else 0.08
+    inside = (y > right + 0.001) & (y < left - 0.001) & (np.abs(z - height) < _BAND)
+    inside &= (x > min(fronts) - slack) & (x < max(fronts) + slack)
+    if (guess := outline_points(points[inside], view.T_deck_camera.position)) is None:
+        return []
+    parts = [full_height(view, part, floor) for part in snap(view, full_height(view, guess, floor))]
+    tallest = max(spine.top - spine.bottom for spine in beside)
+    return [
+        part
+        for part in reversed(parts)
+        if right < part.point(height)[1] < left
+        and part.width > _LEAST_GAP
+        and tallest / 2 < part.top - part.bottom < tallest + 0.1
+        and all(part.overlap(other) < 0.3 for other in spines)
+    ]

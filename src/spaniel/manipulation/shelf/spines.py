@@ -135,18 +135,19 @@ def full_height(view: View, spine: Spine, floor: float) -> Spine:
     return replace(spine, bottom=bottom, top=top, centre=spine.point((bottom + top) / 2)[1])
 
 
-def _edge_strength(view: View, spine: Spine, lefts: Array, heights: Array) -> tuple[Array, Array]:
-    """How clearly an edge runs along the whole spine at each offset, and whether the face is there.
+def _edge_strength(view: View, spine: Spine, lefts: Array, heights: Array) -> tuple[Array, Array, Array]:
+    """At each offset: how clear an edge is at most heights, and at nearly all; and whether the face is there.
 
-    A median along the spine cancels the lettering and the noise, and leaves what is true of most heights.
+    A median along the spine cancels the noise and most lettering, but a long title may cover half the height.
     """
     colours, behind = _behind(view, spine, lefts, heights)
-    change = np.median(np.roll(colours, -1, axis=1) - np.roll(colours, 1, axis=1), axis=0)
+    changes = np.sort(np.roll(colours, -1, axis=1) - np.roll(colours, 1, axis=1), axis=0)
+    low, median, high = changes[[len(changes) // 6, len(changes) // 2, -1 - len(changes) // 6]]
     brightness = np.median(colours.max(axis=2), axis=0)
     on_face = np.abs(np.median(behind, axis=0)) < _ON_FACE / 2 + _STEP
-    strength = np.linalg.norm(change, axis=1) / (brightness + 40)
-    strength[[0, -1]] = 0
-    return strength, on_face
+    strengths = np.linalg.norm([median, np.clip(0, low, high)], axis=2) / (brightness + 40)
+    strengths[:, [0, -1]] = 0
+    return strengths[0], strengths[1], on_face
 
 
 def _edge(strength: Array, on_face: Array, lefts: Array, guess: float) -> float:
@@ -175,12 +176,12 @@ def snap(view: View, spine: Spine, lowest: float = -math.inf) -> list[Spine]:
     about = np.abs(np.abs(lefts) - spine.width / 2) < 2 * _SNAP
     slopes = {spine.slope, 0.0} if abs(spine.slope) < 0.1 else spine.slope + np.array([-0.015, 0, 0.015])
     trials = [(slope, *_edge_strength(view, replace(spine, slope=slope), lefts, heights)) for slope in slopes]
-    slope, strength, on_face = max(trials, key=lambda trial: float((trial[1][about] ** 2).sum()))
+    slope, strength, steady, on_face = max(trials, key=lambda trial: float((trial[1][about] ** 2).sum()))
     edges = [-_edge(strength[::-1], on_face[::-1], lefts, spine.width / 2)]
     edges.append(_edge(strength, on_face, lefts, spine.width / 2))
     for index in np.argsort(-strength)[: np.count_nonzero(strength > _CLEAR)]:
         inside = min(edges) < lefts[index] < max(edges)
-        if inside and np.abs(np.subtract(edges, lefts[index])).min() > 0.0115:
+        if inside and steady[index] > _FAINT and np.abs(np.subtract(edges, lefts[index])).min() > 0.0115:
             edges.append(lefts[index])
     parts = []
     for right, left in pairwise(sorted(edges)):

@@ -153,11 +153,17 @@ class ShelfTask:
         self._away = True
         if start.position[0] > lane + 0.004:
             yield from self._travel(self._at_x(start, lane), limits.free_speed, move.opening)
-            yield from self._travel(start, limits.carry_speed)
+            if not (yield from self._go(start, limits.contact_speed)):
+                return False
         else:
             yield from self._travel(start, limits.free_speed, move.opening)
         self.pushes += move.kind != "grasp"
-        return (yield from self._go(move.T_deck_tips @ T_tips_hand, limits.contact_speed))
+        speed = self._speed_among_books(move.T_deck_tips.position[0])
+        return (yield from self._go(move.T_deck_tips @ T_tips_hand, speed))
+
+    def _speed_among_books(self, tips_x: float) -> float:
+        spare = self.workcell.deck.depth - self.limits.deepest_book - tips_x
+        return self.limits.contact_speed if spare > 0 else self.limits.feel_speed
 
     def reach(self, T_deck_tips: Pose) -> Skill[bool]:
         """Move the fingertips straight, as fast as the limits allow. Returns False if force stopped them."""
@@ -165,7 +171,7 @@ class ShelfTask:
         state, now, goal = gripper.state(), self.tips().position, T_deck_tips.position
         backing_out = goal[0] < now[0] and math.dist(goal[1:], now[1:]) < 0.2 * (now[0] - goal[0])
         if max(now[0], goal[0]) > self._lane + 0.004 and not backing_out:
-            speed = limits.contact_speed
+            speed = self._speed_among_books(goal[0])
         else:
             speed = limits.carry_speed if state.holding else limits.free_speed
         self._away = True
@@ -193,6 +199,7 @@ class ShelfTask:
         try:
             yield from pause(self.robot.clock, 0.1)
             out = yield from self._go(self._at_x(lifted, clear), self.limits.carry_speed)
+            out = out or (yield from self._go(self._at_x(lifted, clear), self.limits.contact_speed))
         finally:
             lift.cancel()
         if not out:

@@ -23,6 +23,8 @@ class Deck:
     T_world_deck: Pose
     width: float
     height: float
+    depth: float = 0.0
+    """To the back wall. Left at 0, every push is made as if the wall were right behind the book."""
 
     def corners(self) -> Array:
         """The opening's corners (4, 3) in the deck frame."""
@@ -48,8 +50,10 @@ class Limits:
     """The same for every strategy. Speeds are of the hand, in metres a second."""
 
     free_speed: float = 0.5
-    contact_speed: float = 0.08
+    contact_speed: float = 0.06
     """Within reach of the books."""
+    feel_speed: float = 0.01
+    """Where a book may be up against the back wall, which a stiff arm must meet slowly."""
     carry_speed: float = 0.25
     force: float = 22.0
     """The newtons at which the arm stops."""
