@@ -10,7 +10,6 @@ from typing import Any
 
 from spaniel.api.survey import Survey
 from spaniel.errors import BadFileError, SpanielError
-from spaniel.formats.documents import write_json
 from spaniel.formats.recording import Recording
 from spaniel.formats.run_folder import new_run_folder
 from spaniel.formats.sequences import SequenceFolder, is_sequence
@@ -104,6 +103,8 @@ def locate(
     if not objects:
         result["lacking"], result["advice"] = survey.lack()
     if folder is not None:
+        from spaniel.formats.documents import write_json
+
         result["folder"] = str(folder)
         write_json(folder / "objects.json", result)
         _write_csv(folder / "objects.csv", result["objects"])

@@ -32,8 +32,10 @@ class Counts:
 
 
 class Survey:
-    """Attributes:
-    method: the one whose objects are reported, which is `rays` once `depth` has fallen back.
+    """Feeds shots to a map, running the detector on those that have no boxes.
+
+    Attributes:
+        method: the one whose objects are reported, which is `rays` once `depth` has fallen back.
     """
 
     def __init__(
@@ -58,9 +60,9 @@ class Survey:
             first,
             max(farthest, frame.T_world_camera.distance_to(first.T_world_camera)),
         )
-        if not wanted or self.map.repeats(frame) or (loaded := shot.load() if shot.load else frame) is None:
+        if not wanted or self.map.repeats(frame) or (content := shot.load()) is None:
             return
-        found = shot.detections
+        loaded, found = content
         if found is None:
             found = [each for each in detect_in_frame(self._detector(), loaded) if each.score >= LEAST_SCORE]
         found = self._checked(loaded, found)
@@ -129,13 +131,14 @@ class Survey:
             )
         if moved < 0.05 or self._along_rays():
             return "parallax", (
-                f"There are {counts.boxes} detections, but too little parallax: the camera moved {moved:.2f} m, and "
-                "turning or heading straight for a thing tells no distance. Move sideways, or try --method depth."
+                f"There are {counts.boxes} detections, but too little parallax: the camera moved "
+                f"{moved:.2f} m, and turning or heading straight for a thing tells no distance. "
+                "Move sideways, or try --method depth."
             )
         return "parallax", (
-            f"The rays of {counts.boxes} detections agree on no still object, though the camera moved {moved:.2f} m. "
-            "An object needs three views with 4 degrees of parallax, so go closer or further round it. Check too "
-            "that poses are world from the optical frame (z forward, x right, y down), as x y z w."
+            f"The rays of {counts.boxes} detections agree on no still object, though the camera moved "
+            f"{moved:.2f} m. An object needs three views with 4 degrees of parallax, so go closer or further "
+            "round it. Check too that poses are world from the optical frame (z forward, x right, y down)."
         )
 
     def _along_rays(self) -> bool:

@@ -48,7 +48,7 @@ class Cameras:
         self.images = [topic for topic in pictures if topic not in self.depths]
 
     def choose(self, names: Sequence[str], detect: bool) -> list[str]:
-        """The named topics or else one for each camera: its boxes, or its images if there are none or `detect`."""
+        """The named topics, or one for each camera: its boxes if it has any, unless `detect`."""
         if names:
             known = self.images if detect else [*self.boxes, *self.images]
             return list(dict.fromkeys(self._bag.named(name, "image or box topic", known) for name in names))

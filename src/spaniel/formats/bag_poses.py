@@ -111,7 +111,7 @@ class Poses:
         return _likeliest(self._tree.ancestry(camera)[::-1], ("map",)) or root
 
     def _placed(self, camera: str, fixed: str | None) -> bool:
-        """Whether tf alone follows the camera. An arm's links do not, if odometry shows that its base drives."""
+        """Whether tf alone follows the camera. An arm's links do not, if its base has odometry."""
         world = fixed or self._world(camera)
         drives = not fixed and bool(_likeliest([world], _BODIES)) and bool(self._topics)
         return self._tree.moves(world, camera) and not drives
@@ -147,8 +147,8 @@ class Poses:
             self.assumed.append(f'{topic} was taken to be the pose of "{body}"; --body names another frame.')
         if tree.route(body, camera) is None:
             raise SpanielError(
-                f'the link from "{body}", which {topic} follows, to the camera\'s "{camera}". Give the optical '
-                f"frame's pose as --mount x,y,z,qx,qy,qz,qw ({FORWARD} looks straight ahead), "
+                f'the link from "{body}", which {topic} follows, to the camera\'s "{camera}". Give the '
+                f"optical frame's pose as --mount x,y,z,qx,qy,qz,qw ({FORWARD} looks straight ahead), "
                 f"or --body {camera} if the poses are its own"
             )
         parent = frame_name(first.header.frame_id)

@@ -12,7 +12,7 @@ from spaniel.formats.bag_cameras import Cameras, Stream
 from spaniel.formats.bag_depth import DepthQueue, registered
 from spaniel.formats.bag_poses import Poses
 from spaniel.formats.bags import Bag, Message
-from spaniel.formats.recording import Shot
+from spaniel.formats.recording import Loaded, Shot
 from spaniel.formats.ros_images import depth_of, image_of
 from spaniel.formats.ros_messages import detections_of, stamp_of
 from spaniel.formats.transforms import Transforms
@@ -82,7 +82,8 @@ class BagRecording:
         topics = self._attempt(lambda: cameras.choose(choices.topics, choices.detect)) or []
         if len(topics) > 1 and (choices.info or choices.calibration or choices.mount or choices.depth):
             raise SpanielError(
-                f"--info, --calibration, --mount and --depth are for one camera: give --topic as one of {', '.join(topics)}."
+                "--info, --calibration, --mount and --depth are for one camera: "
+                f"give --topic as one of {', '.join(topics)}."
             )
         tried = (
             self._attempt(
@@ -125,7 +126,8 @@ class BagRecording:
         same = depth.frame == camera.frame or self._choices.depth_mount
         if not (route := self._routes[camera.topic] if same else self._tree.route(fixed, depth.frame)):
             raise SpanielError(
-                f'the tf link from "{camera.frame}" to "{depth.frame}": give it as --depth-mount x,y,z,qx,qy,qz,qw'
+                f'the tf link from "{camera.frame}" to "{depth.frame}": '
+                "give it as --depth-mount x,y,z,qx,qy,qz,qw"
             )
         T_frame_camera = (self._choices.depth_mount or Pose()) @ depth.T_frame_camera
         self._depths[camera.topic] = replace(depth, T_frame_camera=T_frame_camera)
@@ -146,16 +148,15 @@ class BagRecording:
                 continue
             frame = Frame(stream.topic, message.stamp / 1e9, stream.intrinsics, pose)
             depth = queues[stream.topic].nearest(message) if stream.topic in queues else None
-            load = partial(self._load, frame, None if boxes else message, depth)
-            yield Shot(frame, detections_of(message.content) if boxes else None, load)
+            yield Shot(frame, partial(self._load, frame, message, boxes, depth))
 
     def _pose(self, stream: Stream, message: Message) -> Pose | None:
         T_world_frame = self._tree.lookup(self._routes[stream.topic], message.stamp, message.received)
         return T_world_frame and T_world_frame @ stream.T_frame_camera
 
-    def _load(self, frame: Frame, picture: Message | None, depth: Message | None) -> Frame | None:
-        if picture is not None:
-            if (read := self._pixels(picture, image_of, frame.intrinsics)) is None:
+    def _load(self, frame: Frame, message: Message, boxes: bool, depth: Message | None) -> Loaded | None:
+        if not boxes:
+            if (read := self._pixels(message, image_of, frame.intrinsics)) is None:
                 return None
             frame = replace(frame, image=read[0], intrinsics=read[1])
         if depth is not None:
@@ -165,7 +166,7 @@ class BagRecording:
             ):
                 T_camera_depth = frame.T_world_camera.inverse() @ pose
                 frame = replace(frame, depth=registered(*read, frame.intrinsics, T_camera_depth))
-        return frame
+        return frame, detections_of(message.content) if boxes else None
 
     def _pixels(
         self, message: Message, decode: Callable[[object], Array], camera: Intrinsics
@@ -176,7 +177,7 @@ class BagRecording:
             height, width = pixels.shape[:2]
             if abs(width * camera.height / (height * camera.width) - 1) > 0.02:
                 raise SpanielError(
-                    f"they are {width} x {height}, but the calibration is for {camera.width} x {camera.height}"
+                    f"they are {width} x {height}, but calibrated for {camera.width} x {camera.height}"
                 )
         except LimitError:
             raise

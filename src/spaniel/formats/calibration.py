@@ -69,5 +69,6 @@ def mount_of(mount: Pose | str | Sequence[float], option: str) -> Pose:
         turn = rotation_about("z", yaw) @ rotation_about("y", pitch) @ rotation_about("x", roll)
         return Pose(turn).shifted(numbers[:3])
     raise SpanielError(
-        f'{option} is "{mount}". Give x,y,z,qx,qy,qz,qw with a unit quaternion, or x,y,z,roll,pitch,yaw in radians.'
+        f'{option} is "{mount}". Give x,y,z,qx,qy,qz,qw with a unit quaternion, '
+        "or x,y,z,roll,pitch,yaw in radians."
     )

@@ -10,17 +10,18 @@ from spaniel.robot.frame import Frame
 
 _FARTHEST = 1e9
 
+Loaded = tuple[Frame, Sequence[Detection] | None]
+"""A frame with its pixels, and its boxes unless a detector must find them."""
+
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Shot:
-    """A frame with a known pose. Its pixels are decoded only if they are asked for."""
+    """A frame with a known pose. The rest is decoded only if it is asked for."""
 
     frame: Frame
     """Without image or depth."""
-    detections: Sequence[Detection] | None
-    """None if the recording holds the image instead."""
-    load: Callable[[], Frame | None] | None = None
-    """Gives the frame with its pixels, or None if they cannot be read."""
+    load: Callable[[], Loaded | None]
+    """Gives None if the pixels cannot be read."""
 
 
 class Recording(Protocol):
@@ -36,5 +37,5 @@ class Recording(Protocol):
 
 
 def is_pose(numbers: Sequence[float]) -> bool:
-    """Whether x y z qx qy qz qw are numbers that make a pose. Trackers give NaN or zeros when they are lost."""
+    """Whether x y z qx qy qz qw make a pose. Trackers give NaN or zeros when they are lost."""
     return math.hypot(*numbers) < _FARTHEST and math.hypot(*numbers[3:]) > 1e-6

@@ -3,41 +3,22 @@
 import json
 import math
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from spaniel.errors import BadFileError, LimitError
-from spaniel.formats.documents import MAX_BYTES, checked
-from spaniel.formats.recording import Shot, is_pose
+from spaniel.formats.recording import Loaded, Shot, is_pose
 from spaniel.geometry import Array, Intrinsics, Pose
 from spaniel.perception.detection import Detection
 from spaniel.robot.frame import Frame
 
 CAMERA, FRAMES = "camera.json", "frames.jsonl"
-_Pixels = Annotated[float, Field(ge=-1e7, le=1e7)]
+_MOST_BYTES, _MOST_PIXELS = 1_000_000, 1e6
+_LEAST = {"width": 1.0, "height": 1.0, "fx": 2.0, "fy": 2.0, "cx": -_MOST_PIXELS, "cy": -_MOST_PIXELS}
 _INDEX = np.dtype([("offset", int), ("line", int), ("t", float), ("position", float, 3)])
-
-
-class _Camera(BaseModel):
-    model_config = ConfigDict(allow_inf_nan=False)
-
-    width: int = Field(gt=0, le=10**7)
-    height: int = Field(gt=0, le=10**7)
-    fx: _Pixels = Field(gt=1)
-    fy: _Pixels = Field(gt=1)
-    cx: _Pixels
-    cy: _Pixels
-    distortion: tuple[float, ...] | None = None
-
-    @field_validator("distortion")
-    @classmethod
-    def _lens(cls, values: tuple[float, ...] | None) -> tuple[float, ...] | None:
-        if values and len(values) not in (4, 5, 8, 12, 14):
-            raise ValueError("expected k1, k2, p1, p2 and k3")
-        return values
 
 
 def is_sequence(path: Path) -> bool:
@@ -45,19 +26,39 @@ def is_sequence(path: Path) -> bool:
 
 
 def read_camera(path: Path) -> Intrinsics:
+    """Checked without pydantic, whose import would take a fifth of a short command's time."""
     if not path.is_file():
-        raise BadFileError(path, "is missing. It gives the camera's width, height, fx, fy, cx and cy")
-    if (size := path.stat().st_size) > MAX_BYTES:
-        raise LimitError(str(path), size, MAX_BYTES, "bytes")
+        raise BadFileError(path, f"is missing. It gives the camera's {', '.join(_LEAST)}")
+    if (size := path.stat().st_size) > _MOST_BYTES:
+        raise LimitError(str(path), size, _MOST_BYTES, "bytes")
     try:
-        camera = checked(_Camera, json.loads(path.read_bytes()), path)
+        values = json.loads(path.read_bytes())
     except (ValueError, RecursionError) as error:
         raise BadFileError(path, f"is not JSON ({error})") from error
-    return Intrinsics(**camera.model_dump() | {"distortion": camera.distortion or ()})
+    if not isinstance(values, dict):
+        raise BadFileError(path, f"must be one JSON object with {', '.join(_LEAST)}")
+    numbers = [_number(values.get(key)) for key in _LEAST]
+    for (key, least), number in zip(_LEAST.items(), numbers, strict=True):
+        if not least <= number <= _MOST_PIXELS:
+            found = f"is {values[key]!r:.40}" if key in values else "is missing"
+            raise BadFileError(path, f'"{key}" {found}; it is in pixels, from {least:g} to {_MOST_PIXELS:g}')
+    given = values.get("distortion") or []
+    lens = tuple(map(_number, given if isinstance(given, list) else [None]))
+    if len(lens) not in (0, 4, 5, 8, 12, 14) or not all(map(math.isfinite, lens)):
+        raise BadFileError(path, '"distortion" must be the numbers k1, k2, p1, p2 and k3')
+    width, height, fx, fy, cx, cy = numbers
+    return Intrinsics(round(width), round(height), fx, fy, cx, cy, lens)
+
+
+def _number(value: Any) -> float:
+    try:
+        return float(value)
+    except (TypeError, ValueError, OverflowError):
+        return math.nan
 
 
 class SequenceFolder:
-    """A `Recording`. It is streamed; only one whose stamps are out of order is indexed, at 48 bytes a frame."""
+    """A `Recording`. It is streamed, and indexed (48 bytes a frame) only if its stamps are out of order."""
 
     def __init__(self, path: Path, camera: Intrinsics | None = None) -> None:
         folder = path if path.is_dir() else path.parent
@@ -89,7 +90,7 @@ class SequenceFolder:
             if (placed := self._placed(record, line)) is not None:
                 time, numbers = placed
                 frame = Frame("camera", time, self._camera, Pose.from_xyzw(numbers[:3], numbers[3:]))
-                yield Shot(frame, self._detections(record, line))
+                yield Shot(frame, partial(self._load, frame, record, line))
 
     def _records(self) -> Iterator[tuple[int, int, Any]]:
         """The offset, line number and content of each frame."""
@@ -98,7 +99,7 @@ class SequenceFolder:
             for line, text in enumerate(file, 1):
                 if text.strip():
                     try:
-                        yield offset, line, json.loads(text.decode("utf-8-sig"))
+                        yield offset, line, json.loads(text)
                     except (ValueError, RecursionError) as error:
                         if text.endswith(b"\n") or line == 1:
                             raise self._bad(line, "is not one JSON object in UTF-8") from error
@@ -141,7 +142,7 @@ class SequenceFolder:
             raise self._bad(line, 'needs "t", in seconds') from error
         return (time, numbers) if is_pose(numbers) else None
 
-    def _detections(self, record: dict[str, Any], line: int) -> list[Detection]:
+    def _load(self, frame: Frame, record: dict[str, Any], line: int) -> Loaded:
         found = []
         try:
             for item in record.get("detections") or ():
@@ -150,7 +151,7 @@ class SequenceFolder:
                 found.append(Detection(str(item["label"]).strip(), score, (x0, y0, x1, y1)))
         except (KeyError, TypeError, ValueError, OverflowError) as error:
             raise self._bad(line, 'needs "detections" as a list, each with label, score and box') from error
-        return found
+        return frame, found
 
     def _numbers(self, record: Any, key: str, count: int, line: int) -> list[float]:
         """JSON has no NaN, so many writers put null in its place."""

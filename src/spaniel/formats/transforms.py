@@ -43,7 +43,8 @@ class Transforms:
         self._numbers = count()
         self._database = sqlite3.connect("")  # On disk, and deleted when it is closed.
         self._database.execute(
-            "CREATE TABLE samples (link, stamp, received, pose, PRIMARY KEY (link, stamp, received)) WITHOUT ROWID"
+            "CREATE TABLE samples (link, stamp, received, pose, "
+            "PRIMARY KEY (link, stamp, received)) WITHOUT ROWID"
         )
 
     def close(self) -> None:
@@ -58,7 +59,7 @@ class Transforms:
     def add(
         self, parent: str, child: str, numbers: Sequence[float], stamp: int | None, received: int
     ) -> None:
-        """Add x y z qx qy qz qw of the child in its parent, in any order of time. No stamp makes it static."""
+        """Add x y z qx qy qz qw of the child in its parent, in any order. No stamp makes it static."""
         link = parent, child
         if not is_pose(numbers) or parent == child:
             self.invalid += 1
@@ -75,7 +76,7 @@ class Transforms:
             self._database.execute("INSERT OR REPLACE INTO samples VALUES (?, ?, ?, ?)", row)
 
     def replace_parent(self, parent: str, child: str) -> None:
-        """Prepare for another source of a frame's pose. What is rigidly fixed above the frame now hangs below it."""
+        """Prepare for another source of a frame's pose. What was fixed above it now hangs below it."""
         line, link = self.ancestry(child), (parent, child)
         for lower, upper in pairwise(line):
             if (upper, lower) not in self._static or upper == parent:
@@ -150,7 +151,7 @@ class Transforms:
 
 
 def _two_clocks(some: list[_Sample], others: list[_Sample]) -> bool:
-    """Whether two sets of samples overlap in their stamps, though one was received wholly before the other."""
+    """Whether two sets of samples overlap in their stamps, but not in their times of receipt."""
     if len(some) < 2 or len(others) < 2 or some[-1][0] < others[0][0] or others[-1][0] < some[0][0]:
         return False
     first, last = min(got for _, got, _ in some), max(got for _, got, _ in some)

@@ -66,7 +66,7 @@ class Waiting:
             return
         rays, baseline = old["direction"], new["origin"][0] - old["origin"]
         ratio = new["angle"][:, None] / old["angle"]
-        doubt = 1 + np.maximum(new["cut"].any(1)[:, None], old["cut"].any(1))
+        doubt = 1 + np.maximum(new["cut"].max(1)[:, None], old["cut"].max(1))
         sideways = (doubt * ratio * 1.2 * old["noise"][:, :4].min(1)) ** -2
         lengthways = (doubt * ratio * _SIZE_NOISE) ** -2
         ahead, approach = new["direction"] @ rays.T, (baseline * rays).sum(1)

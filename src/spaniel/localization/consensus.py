@@ -9,14 +9,17 @@ from spaniel.localization import ellipsoids, verdict
 from spaniel.localization.births import Waiting
 from spaniel.localization.localizer import DRIFT, MapObject, Odometer, View
 from spaniel.localization.sightings import distinct, sight
-from spaniel.localization.tracks import Tracks
+from spaniel.localization.tracks import SLOTS, Tracks
 from spaniel.robot.frame import Frame
 
 _GATE = 20.0
 """The squared Mahalanobis distance within which a sighting may belong to a track."""
 _OTHER_LABEL = 6.0
-_REPEAT_SECONDS, _REPEAT_PARALLAX, _REPEAT_TURN = 0.19, 0.04, 0.15
-"""A frame within all of these of its camera's last one shows nothing new."""
+_REPEAT_SECONDS, _REPEAT_TURN = 0.33, 0.15
+_REPEAT_PARALLAX, _SLOW = 0.015, 0.2
+"""A frame within all of these of its camera's last one shows nothing new. `_SLOW` is parallax a second."""
+_SETTLED_EVERY = 4
+"""Frames between checks of a well-seen track for duplicates."""
 _PATIENCE = 30
 """Frames for which a track that has no position yet waits for its next sighting."""
 
@@ -70,12 +73,15 @@ class Consensus:
                 return
 
     def repeats(self, frame: Frame) -> bool:
+        """Whether `observe` would pass over this frame."""
         if frame.camera not in self._previous:
             return False
         previous, nearest = self._previous[frame.camera]
+        seconds = abs(frame.time - previous.time)
+        parallax = frame.T_world_camera.distance_to(previous.T_world_camera) / max(nearest, 1e-9)
         return (
-            0 < abs(frame.time - previous.time) < _REPEAT_SECONDS
-            and frame.T_world_camera.distance_to(previous.T_world_camera) < _REPEAT_PARALLAX * nearest
+            0 < seconds < _REPEAT_SECONDS
+            and parallax < _REPEAT_PARALLAX + _SLOW * seconds
             and frame.T_world_camera.angle_to(previous.T_world_camera) < _REPEAT_TURN
         )
 
@@ -139,7 +145,10 @@ class Consensus:
         tracks = self._tracks
         idle = self._frame - tracks.table["frame"]
         gone = []
-        for row, other in verdict.duplicates(tracks, np.flatnonzero(idle == 0)):
+        seen = np.flatnonzero(idle == 0)
+        if self._frame % _SETTLED_EVERY:
+            seen = seen[tracks.table["used"][seen] < SLOTS]
+        for row, other in verdict.duplicates(tracks, seen) if len(seen) else ():
             if row not in gone and other not in gone:
                 tracks.merge(row, other)
                 gone.append(other)

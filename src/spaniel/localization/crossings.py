@@ -46,7 +46,7 @@ class _Label:
 
 
 class Crossings:
-    """Each label has its own rays, crossings and clusters.
+    """A ray is compared with those of the last 100 that have its label, and each label has its own clusters.
 
     The edge margin applies, and HDBSCAN may return a single cluster. Both raise this method's scores.
     """
@@ -70,8 +70,8 @@ class Crossings:
             span = box_size(frame, found, origin + direction)
             self._rays += 1
             ray = np.array((origin, direction, span, found.score, frame.time, self._rays), _RAY)
-            if label.rays:
-                label.crossings.append(_cross(ray, np.array(label.rays)))
+            if recent := [other for other in label.rays if other["number"] >= self._rays - _LAST_RAYS]:
+                label.crossings.append(_cross(ray, np.array(recent)))
                 label.count += len(label.crossings[-1])
                 label.growing = True
             label.rays.append(ray)

@@ -1,9 +1,9 @@
 """Fits an ellipsoid to the planes of its sightings, for many objects at once.
 
 An ellipsoid is a row of ten numbers, relative to an anchor, the place from which it was first seen: the unit
-direction m to its centre, the inverse distance rho, and the six entries of a symmetric matrix S. Its centre is
-anchor + m / rho, and it reaches |S n| / rho along a unit normal n. In these terms a thing whose distance is
-still unknown is an ordinary case, and nothing depends on the scale of the scene.
+direction m to its centre, the inverse distance rho, and the six entries of a symmetric matrix S. Its centre
+is anchor + m / rho, and it reaches |S n| / rho along a unit normal n. In these terms a thing whose distance
+is still unknown is an ordinary case, and nothing depends on the scale of the scene.
 """
 
 import numpy as np

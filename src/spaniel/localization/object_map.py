@@ -61,7 +61,8 @@ class ObjectMap:
             ) from error
         if not isinstance(self.localizer, Localizer):
             raise SpanielError(
-                f'The localization method "{method}" must return a Localizer: an object with observe, objects and remove.'
+                f'The localization method "{method}" must return a Localizer: '
+                "an object with observe, objects and remove."
             )
         self._absence = Absence() if forget else None
         self._discarded: dict[int, MapObject] = {}
@@ -117,7 +118,7 @@ class ObjectMap:
 
     def discard(self, id: int) -> None:
         """Hide an object for good, even when it is seen again."""
-        self._discarded |= {id: entry for entry in self.objects(confirmed_only=False) if entry.id == id}
+        self._discarded |= {entry.id: entry for entry in self.objects(False) if entry.id == id}
         self._objects = None
 
     def _is_discarded(self, entry: MapObject) -> bool:

@@ -1,4 +1,4 @@
-"""Boxes as geometry in the world: each edge of a box is a plane through the camera that touches the object."""
+"""Boxes as geometry in the world: each edge is a plane through the camera that touches the object."""
 
 from collections.abc import Sequence
 
@@ -82,7 +82,7 @@ def sight(view: View, detections: Sequence[Detection], travel: float, use_sensor
     border = 1.0 + _BORDER * min(camera.width, camera.height)
     cut = boxes * _INWARD < (border, border, border - camera.width, border - camera.height)
 
-    sightings = np.zeros(len(boxes), SIGHTING)
+    sightings: Array = np.zeros(len(boxes), SIGHTING)
     sightings["origin"] = pose.position
     sightings["direction"] = rays / length @ pose.rotation.T
     sightings["normals"] = normals @ pose.rotation.T

@@ -152,7 +152,8 @@ class Tracks:
         slots = np.where(
             misfits.max(1) > _WRONG, misfits.argmax(1), (gaps.min(2) / (1 + misfits**2)).argmin(1)
         )
-        return np.where(stale, travels.argmin(1), slots)
+        chosen: Array = np.where(stale, travels.argmin(1), slots)
+        return chosen
 
     def _fit(self, rows: Array) -> None:
         table = self.table

@@ -1,25 +1,31 @@
-"""Which tracks are objects: placed by parallax or a sensor, still, believed by the detector, and no repeat."""
+"""Which tracks are objects: placed by parallax or a sensor, still, believed, and no repeat."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import median
 
 import numpy as np
 
 from spaniel.geometry import Array
 from spaniel.localization import ellipsoids
 from spaniel.localization.localizer import DRIFT, MapObject
-from spaniel.localization.tracks import Tracks
+from spaniel.localization.tracks import SLOTS, Tally, Tracks
 from spaniel.perception.detection import Detection
 
 _PLACED = 0.2
 """The share of its distance by which a track's position may be in doubt, to be an entry at all."""
 _SURE = 0.06
 """The same, to be confirmed."""
+_FIRM = 0.25
+"""The same as a share of its size, for a middling score to do."""
 _PARALLAX = np.radians(4.0)
 _NEW_VIEW = np.radians(10.0)
 """Views closer than this repeat each other's errors."""
 _MISFIT = 1.6
+_AROUND, _MISFIT_AROUND = np.radians(90.0), 2.1
+"""A thing that was long followed from sides this far apart is still, even if its shape is no ellipsoid."""
+_WITHIN = 0.6
 _PEERS = 6
 _ODD_SIZE = 1.35
 
@@ -114,16 +120,20 @@ def report(tracks: Tracks, scores: Scores) -> list[MapObject]:
     doubt = np.sqrt(np.linalg.eigvalsh(spread)[:, -1])
     triangulated = (counts >= 3) & (parallax > _PARALLAX) & (doubt < _SURE * ranges.mean(1))
     misfit = np.sqrt((np.minimum(table["misfits"], 3.0) ** 2).sum(1) / table["used"])
+    fits = misfit < np.where((parallax > _AROUND) & (counts > 2 * SLOTS), _MISFIT_AROUND, _MISFIT)
     whole = (used & ~sightings["cut"].any(2)).any(1)
-    believed = score >= np.where(whole, scores.convincing, max(scores.convincing, 0.85 * scores.usual))
-    confirmed = (triangulated | (measured >= 2)) & (misfit < _MISFIT) & believed
-    heights = np.where(used, ranges * _heights(sightings), np.nan)
-    labels = [tally.label for tally in tallies]
-    moving = (
-        _odd_sizes(labels, np.nanmedian(heights, axis=1), confirmed) & (measured < 2) & _straight(offsets)
-    )
     repeats = np.maximum(table["used"] / (2 + parallax / _NEW_VIEW), 1.0)
     sigma = doubt * np.sqrt(repeats) * np.maximum(misfit, 0.5)
+    # Where the geometry vouches for little, the detector must be surer.
+    firm = whole & ((sigma < _FIRM * table["size"]) | (measured >= 2))
+    believed = score >= np.where(firm, scores.convincing, max(scores.convincing, 0.8 * scores.usual))
+    confirmed = (triangulated | (measured >= 2)) & fits & believed
+    heights = np.sort(np.where(used, ranges * _heights(sightings), np.inf), axis=1)
+    heights = heights[np.arange(len(rows)), (table["used"] - 1) // 2]
+    labels = [tally.label for tally in tallies]
+    moving = _odd_sizes(labels, heights, confirmed) & (measured < 2) & _straight(offsets)
+    confirmed &= ~moving
+    parts = _parts(table, tallies, np.flatnonzero(confirmed))
     return [
         MapObject(
             id=tally.id,
@@ -132,12 +142,30 @@ def report(tracks: Tracks, scores: Scores) -> list[MapObject]:
             sigma=float(sigma[k]),
             size=float(table["size"][k]),
             sightings=tally.sightings,
-            confirmed=bool(confirmed[k] and not moving[k]),
+            confirmed=bool(confirmed[k]),
             score=float(score[k]),
             last_seen=tally.last_seen,
         )
         for k, tally in sorted(enumerate(tallies), key=lambda item: item[1].id)
+        if k not in parts
     ]
+
+
+def _parts(table: Array, tallies: list[Tally], rows: Array) -> set[int]:
+    """Which of `rows` lie within a better seen thing with their label, and hardly ever had a box beside it.
+
+    A detector boxes what is in view, so a half-hidden chair or a sprawling toy gives a second, smaller fit.
+    """
+    centres, parts = table["centre"][rows], set()
+    for row in rows.tolist():
+        whole = tallies[row]
+        within = np.linalg.norm(centres - table["centre"][row], axis=1) < _WITHIN * table["size"][row]
+        for other in rows[within].tolist():
+            part = tallies[other]
+            lesser = part.label == whole.label and (part.sightings, part.id) < (whole.sightings, whole.id)
+            if lesser and whole.beside[part.id] <= 0.1 * part.sightings:
+                parts.add(other)
+    return parts
 
 
 def _heights(sightings: Array) -> Array:
@@ -165,6 +193,6 @@ def _odd_sizes(labels: list[str], sizes: Array, confirmed: Array) -> Array:
     odd = np.zeros(len(labels), bool)
     for rows in groups.values():
         if len(rows) >= _PEERS:
-            deviations = np.abs(np.log(sizes[rows] / np.median(sizes[rows])))
-            odd[rows] = deviations > max(np.log(_ODD_SIZE), 4 * np.median(deviations))
+            deviations = np.abs(np.log(sizes[rows] / median(sizes[rows])))
+            odd[rows] = deviations > max(np.log(_ODD_SIZE), 4 * median(deviations))
     return odd

@@ -90,6 +90,7 @@ def draw_objects(
     image = Image.new("RGB", (width, height + _BAND * _FINE), "white")
     pen = ImageDraw.Draw(image, "RGBA")
     _draw_rays(pen, pixels, trace, objects, 60 * _FINE / scale)
+    crossed = isinstance(localizer, Crossings)
     if isinstance(localizer, Crossings):
         places, gaps = localizer.crossings()
         stride = 1 + len(gaps) // _MOST_CROSSINGS
@@ -98,13 +99,14 @@ def draw_objects(
     for path in paths:
         pen.line(pixels(path), _PATH, 2 * _FINE, "curve")
         pen.circle(pixels(path[0])[0], 5 * _FINE, _PATH)
-    _draw_entries(pen, pixels, objects, scale)
+    _draw_entries(pen, pixels, objects, 0.0 if crossed else scale)
 
     pen.rectangle((0, 0, width, _BAND * _FINE), "white")
     font, left, right = ImageFont.load_default(14 * _FINE), 12 * _FINE, width - 12 * _FINE
     heading = f"{' '.join(title.split())[:60]}: {len(objects)} found"
     pen.text((left, 18 * _FINE), heading, _INK, ImageFont.load_default(19 * _FINE), "lm")
-    key = f"x right, {'xyz'[axes[1]]} up. Blue: the camera's path from its dot. Red: rays. Discs: size. Rings: 2 sigma."
+    key = f"x right, {'xyz'[axes[1]]} up. Blue: the camera's path. Red: rays. "
+    key += "Yellow to red: crossings, by their gap." if crossed else "Discs: size. Rings: 2 sigma."
     pen.text((left, 44 * _FINE), key, _INK, font, "lm")
     metres = 10.0 ** math.floor(math.log10(200 * _FINE / scale))
     pen.line((right - metres * scale, 28 * _FINE, right, 28 * _FINE), _INK, 3 * _FINE)
