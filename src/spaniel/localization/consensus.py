@@ -68,7 +68,7 @@ class Consensus:
         for row, tally in enumerate(self._tracks.tallies):
             if tally.id == id:
                 self._waiting.clear_towards(self._tracks.table["centre"][row])
-                self._tracks.delete([row])
+                self._tracks.delete([row, *verdict.parts_of(self._tracks, row)])
                 self._report = None
                 return
 

@@ -10,7 +10,7 @@ import numpy as np
 from spaniel.geometry import Array
 from spaniel.localization import ellipsoids
 from spaniel.localization.localizer import DRIFT, MapObject
-from spaniel.localization.tracks import SLOTS, Tally, Tracks
+from spaniel.localization.tracks import SLOTS, Tracks
 from spaniel.perception.detection import Detection
 
 _PLACED = 0.2
@@ -133,7 +133,7 @@ def report(tracks: Tracks, scores: Scores) -> list[MapObject]:
     labels = [tally.label for tally in tallies]
     moving = _odd_sizes(labels, heights, confirmed) & (measured < 2) & _straight(offsets)
     confirmed &= ~moving
-    parts = _parts(table, tallies, np.flatnonzero(confirmed))
+    parts = {part for row in rows[confirmed].tolist() for part in parts_of(tracks, row)}
     return [
         MapObject(
             id=tally.id,
@@ -147,25 +147,24 @@ def report(tracks: Tracks, scores: Scores) -> list[MapObject]:
             last_seen=tally.last_seen,
         )
         for k, tally in sorted(enumerate(tallies), key=lambda item: item[1].id)
-        if k not in parts
+        if rows[k] not in parts
     ]
 
 
-def _parts(table: Array, tallies: list[Tally], rows: Array) -> set[int]:
-    """Which of `rows` lie within a better seen thing with their label, and hardly ever had a box beside it.
+def parts_of(tracks: Tracks, row: int) -> list[int]:
+    """The lesser tracks with a track's label that lie within it, and hardly ever had a box beside it.
 
     A detector boxes what is in view, so a half-hidden chair or a sprawling toy gives a second, smaller fit.
     """
-    centres, parts = table["centre"][rows], set()
-    for row in rows.tolist():
-        whole = tallies[row]
-        within = np.linalg.norm(centres - table["centre"][row], axis=1) < _WITHIN * table["size"][row]
-        for other in rows[within].tolist():
-            part = tallies[other]
-            lesser = part.label == whole.label and (part.sightings, part.id) < (whole.sightings, whole.id)
-            if lesser and whole.beside[part.id] <= 0.1 * part.sightings:
-                parts.add(other)
-    return parts
+    table, whole = tracks.table, tracks.tallies[row]
+    squares = ((table["centre"] - table["centre"][row]) ** 2).sum(1)
+    return [
+        other
+        for other in np.flatnonzero(squares < (_WITHIN * table["size"][row]) ** 2).tolist()
+        if (part := tracks.tallies[other]).label == whole.label
+        and (part.sightings, -part.id) < (whole.sightings, -whole.id)
+        and whole.beside[part.id] <= 0.1 * part.sightings
+    ]
 
 
 def _heights(sightings: Array) -> Array:
