@@ -33,7 +33,9 @@ ESTIMATE_SIGMA = 0.1
 _WALLS = np.array([[0, 0, 0.1, 4.1], [4, 0, 4.1, 4.1], [0, 0, 4.1, 0.1], [0, 4, 4.1, 4.1]])
 _HALF_WIDTHS = {"ball": 0.0325, "cube": 0.03, "bottle": 0.0325, "can": 0.032, "cone": 0.048}
 _TOOL_HUE = 300.0
-_TOOL = CustomThing(parts=(Primitive(shape="cylinder", size=(0.025, 0.2), axis="x", colour=(0.85, 0.1, 0.85)),))
+_TOOL = CustomThing(
+    parts=(Primitive(shape="cylinder", size=(0.025, 0.2), axis="x", colour=(0.85, 0.1, 0.85)),)
+)
 _LIFTED = 0.3
 
 
@@ -96,8 +98,14 @@ def attempt(world: World, grasp: Grasp, detector: Detector, rng: np.random.Gener
 
     referee = Referee(world)
     mission = Mission(world.spot.robot, Orders({label: 1}), Methods(detector, Frontier, timed))
-    estimate = world.T_start_scene().apply(world.positions()[0]) + rng.normal(0, ESTIMATE_SIGMA, 3) * (1, 1, 0)
-    entry = MapObject(1, label, estimate + np.array([0, 0, mission.state.floor.floor]), 0.1, 0.07, 1, True, 1.0, 0.0)
+    estimate = world.T_start_scene().apply(world.positions()[0]) + rng.normal(0, ESTIMATE_SIGMA, 3) * (
+        1,
+        1,
+        0,
+    )
+    entry = MapObject(
+        1, label, estimate + np.array([0, 0, mission.state.floor.floor]), 0.1, 0.07, 1, True, 1.0, 0.0
+    )
 
     def errand() -> Skill[None]:
         yield from pause(clock, 0.3)
@@ -108,7 +116,9 @@ def attempt(world: World, grasp: Grasp, detector: Detector, rng: np.random.Gener
     for _ in errand():
         mission.senses.scan()
         clock.sleep(TICK)
-    held = world.positions()[0, 2] > _LIFTED and referee.touching_robot()[0] and mission.state.load is not None
+    held = (
+        world.positions()[0, 2] > _LIFTED and referee.touching_robot()[0] and mission.state.load is not None
+    )
     figures = {"ending": endings[0], "collisions": len(referee.collisions)}
     return Outcome(bool(held and not referee.collisions), round(seconds[0], 2), figures)
 
@@ -125,4 +135,6 @@ def conclude(records: Sequence[Record]) -> dict[str, Any]:
     for method in methods:
         wins = [outcome.success for episode, outcome in records if episode.method == method]
         summary[f"{method} held"] = rate(sum(wins), len(wins))
-    return summary | {f"{methods[0]} / {other} time": time_ratio(records, methods[0], other) for other in methods[1:]}
+    return summary | {
+        f"{methods[0]} / {other} time": time_ratio(records, methods[0], other) for other in methods[1:]
+    }

@@ -7,11 +7,13 @@ from enum import Enum
 import numpy as np
 
 from spaniel.geometry import Array
+from spaniel.manipulation.floor_cloud import NEAREST
 from spaniel.manipulation.workspace import Workspace
 from spaniel.perception.detection import Detection, Detector
 from spaniel.perception.upright import detect_in_frame
-from spaniel.robot import Frame
-from spaniel.robot.skill import Skill, finish
+from spaniel.robot import Frame, Robot, Status
+from spaniel.robot.protocols import Hollow
+from spaniel.robot.skill import Skill, pause
 
 GRASPS = {
     "servo": "spaniel.manipulation.servo:servo",
@@ -21,6 +23,7 @@ GRASPS = {
 FLOOR_GAP = 0.004
 """How far above the floor the fingertips pass."""
 LEAST_SCORE = 0.4
+_SHUT = 0.025
 
 
 class Ending(Enum):
@@ -48,8 +51,12 @@ class GraspJob:
     def close(self, position: Array) -> Skill["GraspResult"]:
         """Close the gripper where it is."""
         robot = self.workspace.robot
-        yield from finish(robot.gripper.move(0.0, self.workspace.deadline()))
-        return GraspResult(Ending.CLOSED if robot.gripper.state().holding else Ending.MISSED, position)
+        closing = robot.gripper.move(0.0, self.workspace.deadline())
+        while closing.status() is Status.RUNNING and not robot.gripper.state().holding:
+            yield
+        if not robot.gripper.state().holding:
+            yield from pause(robot.clock, 0.2)
+        return GraspResult(Ending.MISSED if holds(robot) is False else Ending.CLOSED, position)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +67,17 @@ class GraspResult:
 
 
 Grasp = Callable[[GraspJob], Skill[GraspResult]]
+
+
+def holds(robot: Robot) -> bool | None:
+    """Whether the gripper has something in it; None if only a camera could tell, and that is silent."""
+    state, shape, camera = robot.gripper.state(), robot.gripper.shape, robot.depth_cameras.get("hand")
+    if state.holding or state.opening > _SHUT or camera is None or not isinstance(shape, Hollow):
+        return state.holding
+    if (frame := camera.capture()) is None or frame.depth is None:
+        return None
+    points = camera.T_mount_camera.apply(frame.intrinsics.cloud(frame.depth, frame.depth < NEAREST))
+    return bool(shape.encloses(points).sum() > 0.01 * frame.depth.size)
 
 
 def ray_of(frame: Frame, detection: Detection) -> Array:

@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cache
 
 import cv2
 import numpy as np
 from scipy.spatial import ConvexHull
 
-from spaniel.geometry import Array, Pose, wrap
+from spaniel.geometry import Array, Pose, rotation_about, wrap
 from spaniel.manipulation.floor_cloud import FloorCloud
 from spaniel.manipulation.grasp import FLOOR_GAP
 from spaniel.manipulation.workspace import Workspace, pointing_down
@@ -16,6 +17,7 @@ from spaniel.robot import GripperShape
 PLAY = 0.01
 """The gap left between the object and the palm or a finger, for the errors of depth and of the arm."""
 _HEADINGS = 24
+_THIN = 0.04
 _HEMMED = 0.2
 """The cost of a wall that keeps the claw from opening wide."""
 
@@ -52,10 +54,12 @@ def best_pinch(cloud: FloorCloud, workspace: Workspace, keep: float | None = Non
         if keep is not None and turn > 0.3:
             continue
         # Flat sides want a square pinch, which is where the width is least or, as on a cube, least nearby.
-        skew = widths[step] / widths.min() - 1
+        skew = max(widths[step] - widths.min() - PLAY / 2, 0.0) / widths.min()
         for along in (0.0, 0.3, -0.3) if widths.max() > 2 * widths.min() else (0.0,):
-            if skew < 0.6 and (pinch := _pinch(part, closing, along, z, shape)) is not None:
-                options.append((4 * max(skew - 0.06, 0) + 0.1 * turn + abs(along), pinch))
+            if skew < 0.5 and (pinch := _pinch(part, closing, along, z, shape)) is not None:
+                if top - workspace.floor < _THIN:
+                    pinch = _scooping(pinch, workspace.floor, shape)
+                options.append((4 * skew + 0.15 * turn + abs(along), pinch))
     options.sort(key=lambda option: option[0])
     best, least = None, math.inf
     for cost, pinch in options:
@@ -95,6 +99,27 @@ def _pinch(points: Array, closing: float, along: float, z: float, shape: Gripper
             position = np.array([between.min() - PLAY - low, middle]) @ axes
             return Pinch(pointing_down(np.append(position, z), closing), float(opening))
     return None
+
+
+def _scooping(pinch: Pinch, floor: float, shape: GripperShape) -> Pinch:
+    """The pinch, tipped so that the fingertips meet as near to the floor as they can.
+
+    A hinged finger swings lower than the jaw that it closes on, and would meet a thin thing above its middle.
+    """
+    turn, tip, height = _lowest_meeting(shape)
+    rotation, place = pinch.T_world_hand.rotation @ turn, pinch.T_world_hand.apply(tip)
+    place[2] = floor + FLOOR_GAP / 2 + height
+    return replace(pinch, T_world_hand=Pose(rotation, place - rotation @ tip))
+
+
+@cache
+def _lowest_meeting(shape: GripperShape) -> tuple[Array, Array, float]:
+    """The hand's turn, the fixed fingertip, and how far that tip then stays above the gripper's lowest sweep."""
+    tip = np.array([shape.outline(0.0)[:, 0].max(), 0.0, shape.jaws(0.0)[0]])
+    sweep = np.vstack([shape.outline(opening) for opening in np.linspace(0, shape.max_opening, 30)]) - tip
+    turns = [rotation_about("y", angle) for angle in np.linspace(-0.3, 0.3, 31)]
+    heights = [float((sweep @ turn[0]).max()) for turn in turns]
+    return turns[int(np.argmin(heights))], tip, min(heights)
 
 
 def _intrusion(pinch: Pinch, points: Array, shape: GripperShape) -> float:

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from spaniel.geometry import Array
+from spaniel.manipulation.grasp import FLOOR_GAP
 from spaniel.manipulation.workspace import Workspace, pointing_down
 from spaniel.robot.skill import Skill, finish
 
@@ -34,8 +35,8 @@ def free_spots(drop_off: Array, taken: Array, walls: Array) -> Array:
 def put_down(workspace: Workspace, spot: Array, height: float) -> Skill[bool]:
     """Lower the hand over a spot to the `height` at which it took the object, and let go."""
     robot = workspace.robot
-    opening = robot.gripper.state().opening + _RELEASE
-    position = np.append(spot[:2], workspace.floor + height + 0.003)
+    opening = max(robot.gripper.state().opening, _RELEASE) + _RELEASE
+    position = np.append(spot[:2], workspace.floor + max(height, robot.gripper.shape.reach) + FLOOR_GAP)
     for closing in workspace.closings(position, opening):
         pose = pointing_down(position, closing)
         joints = workspace.solve(pose.shifted([0, 0, _HOVER]), opening)

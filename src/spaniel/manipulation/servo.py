@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from spaniel.geometry import Array, Pose
+from spaniel.geometry import Array, Pose, rotation_about
 from spaniel.manipulation.floor_cloud import NEAREST, FloorCloud
 from spaniel.manipulation.grasp import Ending, GraspJob, GraspResult, at_height
 from spaniel.manipulation.pinch import PLAY, Pinch, best_pinch
@@ -12,14 +12,16 @@ from spaniel.manipulation.workspace import HAND_SPEED, pointing_down
 from spaniel.robot import Camera, Status
 from spaniel.robot.skill import Skill, finish, fresh_frame
 
-_LOOKS = ((0.45, 0.0), (0.65, 0.0), (0.8, 0.0), (0.8, 0.3), (0.8, -0.3))
+_LOOKS = ((0.44, 0.0), (0.65, 0.0), (0.8, 0.0), (0.8, 0.3), (0.8, -0.3))
 """Where to look from until the object shows: the hand's height, and a sideways step of the gaze."""
+_LOOKING_BACK = Pose(rotation_about("y", 0.25))
+"""A hand that tips past straight down has the object in view well before it gets there."""
 _SAME_OBJECT = 0.45
 _ALIGNED = (0.006, 0.06)
 """The metres and radians within which the hand must be over its goal before it comes down."""
-_WATCH_FROM = 0.82
+_WATCH_FROM = 0.7
 """From higher up, depth is too noisy to outline a small thing."""
-_SHAPE_FROM, _CLOSE_FROM = 0.12, 0.045
+_SHAPE_FROM, _CLOSE_FROM = 0.08, 0.05
 """How far before it must be ready the claw narrows, and shuts."""
 _AWKWARD = 0.5
 """A pinch that costs more is worth a step of the body."""
@@ -31,7 +33,7 @@ def servo(job: GraspJob) -> Skill[GraspResult]:
     workspace, robot = job.workspace, job.workspace.robot
     widest = robot.gripper.shape.max_opening
     robot.gripper.move(widest, workspace.deadline())
-    cloud = yield from _find(job)
+    cloud, delay = yield from _find(job)
     if isinstance(cloud, Ending):
         return GraspResult(cloud, job.position)
     pinch = best_pinch(cloud, workspace)
@@ -42,8 +44,10 @@ def servo(job: GraspJob) -> Skill[GraspResult]:
         pinch = best_pinch(cloud, workspace)
     if pinch is None:
         return GraspResult(Ending.OUT_OF_REACH, cloud.centre)
-    top = max(cloud.target[:, 2].max(), min(cloud.others[:, 2].max(initial=-math.inf), workspace.floor + 0.28))
-    hover = float(top + robot.gripper.shape.reach + 3 * PLAY)
+    top = max(
+        cloud.target[:, 2].max(), min(cloud.others[:, 2].max(initial=-math.inf), workspace.floor + 0.28)
+    )
+    hover = float(top + robot.gripper.shape.reach + 2.5 * PLAY)
     # A half-shut finger hides the object, so the claw stays wide for as long as the walls and the height allow.
     if (route := _route_over(job, pinch, hover, widest)) is None:
         yield from fresh_frame(robot.clock, robot.depth_cameras["hand"])
@@ -53,21 +57,28 @@ def servo(job: GraspJob) -> Skill[GraspResult]:
     if (route := route or _route_over(job, pinch, hover, pinch.opening)) is None:
         return GraspResult(Ending.OUT_OF_REACH, cloud.centre)
     yield from workspace.follow(route[:-1])
-    end = robot.clock.now() + _SERVO_SECONDS
-    while not _may_descend(robot.arm.state().T_world_hand, pinch, hover):
+    end, soon = robot.clock.now() + _SERVO_SECONDS, robot.arm.state().T_world_hand
+    while not _may_descend(soon, pinch, hover):
         if robot.clock.now() > end:
             return GraspResult(Ending.OUT_OF_REACH, cloud.centre)
-        if (joints := workspace.solve(_lifted(pinch, hover), pinch.opening)) is not None:
-            robot.arm.move_joints(joints, robot.clock.now() + 1.0)
+        before, then = robot.arm.state().joints, robot.clock.now()
+        if (goal := workspace.solve(_lifted(pinch, hover), pinch.opening)) is None:
+            return GraspResult(Ending.OUT_OF_REACH, cloud.centre)
+        robot.arm.move_joints(goal, then + 1.0)
         yield
-        if robot.arm.state().T_world_hand.position[2] < hover + _SHAPE_FROM:
+        # Where the hand will be when the next command reaches the arm.
+        arm = robot.arm.state()
+        lead = 0.8 * delay * np.abs(arm.joints - before).max() / (robot.clock.now() - then)
+        share = min(lead / (np.abs(goal - arm.joints).max() + 1e-6), 1.0)
+        soon = arm.T_world_body @ robot.arm.kinematics.forward(arm.joints + share * (goal - arm.joints))
+        if soon.position[2] < hover + _SHAPE_FROM:
             robot.gripper.move(pinch.opening, workspace.deadline())
         if (later := _followed(job, cloud)) is None:
             return GraspResult(Ending.ABSENT, cloud.centre)
         if later is not cloud:
             cloud, pinch = later, best_pinch(later, workspace, keep=pinch.closing) or pinch
     robot.gripper.move(pinch.opening, workspace.deadline())
-    descent = robot.arm.move_hand(pinch.T_world_hand, workspace.deadline(), HAND_SPEED)
+    descent = robot.arm.move_hand(pinch.T_world_hand, workspace.deadline(), 1.5 * HAND_SPEED)
     while (
         descent.status() is Status.RUNNING
         and robot.arm.state().T_world_hand.distance_to(pinch.T_world_hand) > _CLOSE_FROM
@@ -79,7 +90,10 @@ def servo(job: GraspJob) -> Skill[GraspResult]:
 def _followed(job: GraspJob, cloud: FloorCloud) -> FloorCloud | None:
     """The cloud in the newest depth: the same one if the camera cannot tell, and None if the object is gone."""
     robot = job.workspace.robot
-    camera, clear = robot.depth_cameras["hand"], robot.gripper.state().opening > 0.9 * robot.gripper.shape.max_opening
+    camera, clear = (
+        robot.depth_cameras["hand"],
+        robot.gripper.state().opening > 0.9 * robot.gripper.shape.max_opening,
+    )
     depth = camera.capture() if clear else None
     if depth is None or not _shows(depth.T_world_camera, cloud, camera):
         return cloud
@@ -97,10 +111,11 @@ def _may_descend(T_world_hand: Pose, pinch: Pinch, hover: float) -> bool:
     )
 
 
-def _find(job: GraspJob) -> Skill[FloorCloud | Ending]:
-    """Reach out, watching all the way, until the object is wholly in view."""
+def _find(job: GraspJob) -> Skill[tuple[FloorCloud | Ending, float]]:
+    """Reach out, watching all the way, until the object is wholly in view. Also says how late the arm obeys."""
     workspace, robot = job.workspace, job.workspace.robot
-    ending, aim = Ending.OUT_OF_REACH, job.position
+    ending, aim, delay = Ending.OUT_OF_REACH, job.position, 0.0
+    began, still = robot.clock.now(), robot.arm.state().joints
     for height, aside in _LOOKS:
         route = _route_to_look(job, aim, height, aside)
         for joints in route:
@@ -108,15 +123,18 @@ def _find(job: GraspJob) -> Skill[FloorCloud | Ending]:
             motion = robot.arm.move_joints(joints, workspace.deadline())
             while motion.status() is Status.RUNNING:
                 yield
-                if robot.arm.state().T_world_hand.position[2] < workspace.floor + _WATCH_FROM:
+                arm = robot.arm.state()
+                if np.abs(arm.joints - still).max() < 0.01:
+                    delay = min(robot.clock.now() - began, 0.3)
+                if arm.T_world_hand.position[2] < workspace.floor + _WATCH_FROM:
                     cloud, aim = _glance(job, aim)
                     if cloud is not None:
-                        return cloud
+                        return cloud, delay
         if route and (yield from fresh_frame(robot.clock, robot.camera("hand"))):
             cloud, aim = _glance(job, aim)
             if cloud is not None:
-                return cloud
-    return ending
+                return cloud, delay
+    return ending, delay
 
 
 def _glance(job: GraspJob, aim: Array) -> tuple[FloorCloud | None, Array]:
@@ -141,7 +159,10 @@ def _shows(T_world_camera: Pose, cloud: FloorCloud, camera: Camera) -> bool:
     lens = camera.intrinsics
     points = T_world_camera.inverse().apply(cloud.target)
     pixels = lens.project(points)
-    return bool(points[:, 2].min() > NEAREST + PLAY and np.all((pixels > 4) & (pixels < (lens.width - 4, lens.height - 4))))
+    return bool(
+        points[:, 2].min() > NEAREST + PLAY
+        and np.all((pixels > 4) & (pixels < (lens.width - 4, lens.height - 4)))
+    )
 
 
 def _route_to_look(job: GraspJob, aim: Array, height: float, aside: float) -> list[Array]:
@@ -150,15 +171,14 @@ def _route_to_look(job: GraspJob, aim: Array, height: float, aside: float) -> li
     opening, bearing = robot.gripper.shape.max_opening, workspace.bearing(aim)
     outward = np.array([math.cos(bearing), math.sin(bearing), 0.0])
     aim = aim + aside * np.array([-outward[1], outward[0], 0.0])
-    camera = (
-        pointing_down(np.array([0, 0, workspace.floor + height]), bearing)
-        @ robot.camera("hand").T_mount_camera
-    )
+    turned = pointing_down(np.array([0, 0, workspace.floor + height]), bearing) @ _LOOKING_BACK
+    camera = turned @ robot.camera("hand").T_mount_camera
     axis = camera.rotation[:, 2]
     hand = aim - (camera.position + axis * (aim[2] - camera.position[2]) / axis[2])
     hand[2] = workspace.floor + height
-    for back in (0.0, 0.08, 0.16, 0.24):
-        joints = workspace.solve(pointing_down(hand - back * outward, bearing), opening)
+    for back in (0.0, 0.08, 0.16, 0.24, 0.32):
+        rotation = turned.rotation @ rotation_about("y", -math.atan2(back, height))
+        joints = workspace.solve(Pose(rotation, hand - back * outward), opening)
         if joints is not None and (route := workspace.route(joints, opening)):
             return route
     return []

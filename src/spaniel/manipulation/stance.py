@@ -38,7 +38,9 @@ class Stances:
         self.span = footprint.length / 2 - float(self._shoulder[0]) + _CLAW_GAP, self.reach - 0.045
         """The distances from the shoulder at which any pinch of an object is within reach."""
 
-    def around(self, survey: Survey, point: Array, tried: Sequence[float] = (), spare: float = 0.1) -> Array:
+    def around(
+        self, survey: Survey, point: Array, tried: Sequence[float] = (), spare: float = 0.115
+    ) -> Array:
         """The best reachable states (N, 3) from which to reach a point.
 
         Args:
@@ -61,7 +63,7 @@ class Stances:
         line = point[:2] - np.linspace(0.15, 1, 8)[:, None, None] * back
         possible = tree.query(line, distance_upper_bound=0.2)[0].min(axis=0, initial=np.inf) > _ARM_GAP
         fresh = np.all([np.abs(wrap(bearing - old)) > 0.9 for old in tried], axis=0)
-        easy = (radius < self.reach - spare) & (room > _BODY_GAP + spare / 3)
+        easy = (radius < self.reach - spare) & (room > _BODY_GAP + spare / 4)
         for choice in (fresh & easy & (np.abs(pan) < 0.5), fresh & easy, fresh, easy, True):
             if (possible & choice).any():
                 return states[possible & choice]

@@ -46,6 +46,7 @@ def steps(job: GraspJob, heights: Sequence[float] = (0.6, 0.5, 0.4, 0.3, 0.2)) -
             position = at_height(frame, nearest, position[2]) if hit is None else hit
             if workspace.solve(pointing_down(above(position, lowest), closing), opening) is None:
                 yield from workspace.step_within_reach(position)
+                closing = next(iter(workspace.closings(above(position, lowest), opening)), closing)
         z = max(position[2] - _SINK, lowest) if height is None else position[2] + height
         pose = pointing_down(above(position, z), closing)
         if workspace.solve(pose, opening) is None:

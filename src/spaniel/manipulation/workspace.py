@@ -150,7 +150,10 @@ class Workspace:
         """Whether the links and the gripper stay off the walls in each of these postures (N, joints)."""
         if self._walls.n == 0:
             return True
-        kinematics, T_world_body = self.robot.arm.kinematics, T_world_body or self.robot.arm.state().T_world_body
+        kinematics, T_world_body = (
+            self.robot.arm.kinematics,
+            T_world_body or self.robot.arm.state().T_world_body,
+        )
         outline = self.robot.gripper.shape.outline(opening)
         bones = np.array([kinematics.skeleton(joints) for joints in postures])
         links = np.linspace(bones[:, :-1], bones[:, 1:], 9)

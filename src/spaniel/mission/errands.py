@@ -9,7 +9,7 @@ import numpy as np
 
 from spaniel.geometry import Array
 from spaniel.localization.object_map import MapObject
-from spaniel.manipulation.grasp import Ending, GraspJob
+from spaniel.manipulation.grasp import Ending, GraspJob, holds
 from spaniel.manipulation.place import free_spots, put_down
 from spaniel.manipulation.stance import Stances
 from spaniel.manipulation.workspace import Workspace
@@ -73,7 +73,7 @@ class Errands:
                 self.robot.gripper.move(self.robot.gripper.shape.max_opening, workspace.deadline())
             yield from workspace.tuck()
         state.target = None
-        if result.ending is Ending.CLOSED and self.robot.gripper.state().holding:
+        if result.ending is Ending.CLOSED and holds(self.robot) is not False:
             self._take_off_the_map(entry, result.position)
             state.load = Load(entry, height)
             self.emit(PickedUp(self.robot.clock.now(), entry))
@@ -105,7 +105,7 @@ class Errands:
         yield from self._ready()
         with closing(self._walk_back(stances, "the drop-off")) as walk:
             for _ in walk:
-                if not self.robot.gripper.state().holding:
+                if holds(self.robot) is False:
                     return self._dropped(load)
                 yield
         with self._arm_at_work() as workspace:
@@ -166,7 +166,7 @@ class Errands:
         gripper = self.robot.gripper
         if self.senses.arm_busy:
             with self._arm_at_work() as workspace:
-                if self.state.load is None and gripper.state().holding:
+                if self.state.load is None and holds(self.robot):
                     yield from finish(gripper.move(gripper.shape.max_opening, workspace.deadline()))
                 yield from workspace.tuck()
         if self.state.load is None:

@@ -158,7 +158,11 @@ class Mission:
 
     def _choose_target(self, pose: Array) -> None:
         state, agenda = self.state, self.agenda
-        if state.target is not None or state.load is not None or (self.senses.arm_busy and self._stage.branch):
+        if (
+            state.target is not None
+            or state.load is not None
+            or (self.senses.arm_busy and self._stage.branch)
+        ):
             return
         if not agenda.still_wanted():
             state.search_ended = "all that was asked for was found"

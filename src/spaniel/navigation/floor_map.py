@@ -158,5 +158,7 @@ def _unseen(
         for c in range(max(column - span, 1), min(column + span + 1, known.shape[1] - 1)):
             if looks[r, c] < SEEN and known[r, c] and misses[r, c] < GIVEN_UP:
                 found[0, count], found[1, count] = r, c
-                count += not (walls[r, c] | walls[r - 1, c] | walls[r + 1, c] | walls[r, c - 1] | walls[r, c + 1])
+                count += not (
+                    walls[r, c] | walls[r - 1, c] | walls[r + 1, c] | walls[r, c - 1] | walls[r, c + 1]
+                )
     return found[0, :count], found[1, :count]

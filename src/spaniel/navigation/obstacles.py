@@ -126,4 +126,6 @@ def mark_known(eye: Array, clear: Array, x: float, y: float, cell: float, known:
 def mark_occupied(table: Array, corner: Array, cell: float, occupied: Array) -> None:
     for slot in range(1, len(table)):
         if table[slot, EVIDENCE] >= _OCCUPIED:
-            occupied[int((table[slot, Y] - corner[1]) / cell), int((table[slot, X] - corner[0]) / cell)] = True
+            occupied[int((table[slot, Y] - corner[1]) / cell), int((table[slot, X] - corner[0]) / cell)] = (
+                True
+            )

@@ -11,7 +11,7 @@ of the jaws, and the jaws close along its z.
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from spaniel.errors import UnknownNameError
 from spaniel.geometry import Array, Intrinsics, Pose
@@ -182,6 +182,14 @@ class GripperShape(Protocol):
 
     def outline(self, opening: float) -> Array:
         """Points (N, 3) whose convex hull holds the whole gripper."""
+
+
+@runtime_checkable
+class Hollow(Protocol):
+    """A `GripperShape` that can shut fully around a thin thing, and so feel nothing of it."""
+
+    def encloses(self, points: Array) -> Array:
+        """Which points (N, 3) of the hand frame lie well inside the shut gripper's hollow."""
 
 
 @dataclass(frozen=True, slots=True)

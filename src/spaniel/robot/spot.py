@@ -38,6 +38,7 @@ WRIST_TO_HAND = 0.19557
 _SHOULDER = np.array(JOINTS[0].origin)
 _UPPER = JOINTS[2].origin[0]
 _FORE = math.hypot(*JOINTS[3].origin)
+_SLACK = 0.005
 _CRANK = math.atan2(JOINTS[3].origin[2], JOINTS[3].origin[0])
 
 
@@ -72,12 +73,15 @@ class SpotKinematics:
             sh0 = math.atan2(side * y, side * x) if math.hypot(x, y) > 1e-6 else wanted[0]
             sh1, el0 = wrap(math.atan2(-z, side * math.hypot(x, y)) - lift), bend + _CRANK
             fore = rotation_about("z", sh0) @ rotation_about("y", sh1 + el0)
-            (a, b, c), (d, e, _), (g, h, _) = (fore.T @ T_body_hand.rotation).tolist()
-            if math.hypot(b, c) < 1e-6:  # A straight wrist: only the sum of its two rolls is fixed.
-                solutions.append(
-                    (sh0, sh1, el0, wanted[3], math.acos(round(a)), wrap(math.atan2(h, e) - wanted[3]))
-                )
-                continue
+            wrist = fore.T @ T_body_hand.rotation
+            (a, b, c), (d, _, _), (g, _, _) = wrist.tolist()
+            if math.hypot(b, c) < 0.2:
+                # A nearly straight wrist would spin both its rolls to make up the last millimetre.
+                (ahead, _, _), (aside, cos, sin), (down, _, _) = rotation_about("x", -wanted[3]) @ wrist
+                if abs(aside) < _SLACK:
+                    solutions.append(
+                        (sh0, sh1, el0, wanted[3], math.atan2(-down, ahead), math.atan2(-sin, cos))
+                    )
             for flip in (1.0, -1.0):
                 wr0 = flip * math.atan2(math.hypot(b, c), a)
                 solutions.append(
@@ -140,6 +144,14 @@ class Claw:
 
     def outline(self, opening: float) -> Array:
         return np.vstack([PALM, JAW, self._opened(np.vstack(FINGER_PARTS), opening)])
+
+    def encloses(self, points: Array) -> Array:
+        x, y, z = (points - _TIP).T
+        run, rise = _KNUCKLE[0][0] - WRIST_TO_HAND - _TIP[0], _KNUCKLE[0][1] - _TIP[2]
+        from_finger = (run * z - rise * x) / math.hypot(run, rise)
+        walls = np.array([from_finger, z, rise - z, x + _TIP[0] - self.palm, _KNUCKLE[0][2] / 2 - np.abs(y)])
+        inside: Array = walls.min(axis=0) > 0.007
+        return inside
 
     def _opened(self, points: Array, opening: float) -> Array:
         return Pose(rotation_about("y", self.angle(opening)), HINGE).apply(points - HINGE)
