@@ -36,3 +36,7 @@ class MissingExtraError(SpanielError):
         super().__init__(
             f'{feature} needs the "{extra}" extra. In Spaniel\'s folder, run: pip install ".[{extra}]"'
         )
+
+
+class RobotLostError(SpanielError):
+    """The robot no longer obeys: its lease was taken, it was e-stopped or faulted, or the link is down."""

@@ -241,6 +241,8 @@ class Robot:
     battery: Battery | None = None
     postures: Postures | None = None
     """A robot with a base needs these."""
+    frame_id: str | None = None
+    """A name for the world frame, which changes when the robot reboots."""
 
     def camera(self, name: str) -> Camera:
         if name not in self.cameras:
