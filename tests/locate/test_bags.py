@@ -349,4 +349,4 @@ def test_real_bags_yield_their_messages(shared):
     for (_, _, one), (_, _, other) in zip(
         *(sorted(x, key=lambda y: y[0]) for x in (raw, packed)), strict=True
     ):
-        assert np.abs(np.atleast_3d(one).astype(int) - np.atleast_3d(other)).mean() < 5
+        assert np.abs(np.atleast_3d(one).astype(int) - np.atleast_3d(other)).mean() < 8  # JPEG

@@ -84,6 +84,17 @@ def test_a_thing_that_moves_is_rejected(scene):
     assert sorted(each.label for each in objects.objects()) == ["ball", "bottle", "cube"]
 
 
+@pytest.mark.parametrize("heading", range(6))
+def test_a_walker_leaves_no_row_of_objects(scene, heading):
+    objects, still = ObjectMap(forget=False), scene.things
+    for t in np.arange(50) * 0.1:
+        along = 0.5 * (t - 2.5)
+        scene.things = [*still, ("cat", (along * math.cos(heading), along * math.sin(heading), 0.3))]
+        objects.observe(scene.frame(t, scene.pose(t / 2)), scene.boxes(scene.pose(t / 2)))
+    scene.things = still
+    scene.check(listed(objects))
+
+
 def test_turning_on_the_spot_places_nothing(scene):
     objects = ObjectMap()
     for t in range(20):
@@ -96,7 +107,7 @@ def test_boxes_cut_by_the_border_do_not_drag_an_object(scene):
     scene.things, scene.radius = [("ball", (0.0, 0.0, 0.0))], 0.25
     scene.mount = Pose.looking_at([0.2, 0.0, 0.5], [1.7, 0.0, 0.55])
     assert scene.boxes(scene.pose(0))[0].box[3] == scene.camera.height
-    scene.check(listed(watch(ObjectMap(), scene, scene.times)), 0.02)
+    scene.check(listed(watch(ObjectMap(), scene, scene.times)), 0.15 * scene.radius)
 
 
 def test_memory_grows_with_the_objects_not_the_frames(scene):

@@ -10,6 +10,7 @@ from spaniel.localization.births import Waiting
 from spaniel.localization.localizer import DRIFT, MapObject, Odometer, View
 from spaniel.localization.sightings import distinct, sight
 from spaniel.localization.tracks import SLOTS, Tracks
+from spaniel.localization.trails import Trails
 from spaniel.robot.frame import Frame
 
 _GATE = 20.0
@@ -34,7 +35,7 @@ class Consensus:
     def __init__(self, use_sensors: bool = True) -> None:
         self._use_sensors = use_sensors
         self._tracks, self._waiting, self._odometer = Tracks(), Waiting(), Odometer()
-        self._scores = verdict.Scores()
+        self._scores, self._trails = verdict.Scores(), Trails()
         self._frame = 0
         self._report: list[MapObject] | None = None
         self._previous: dict[str, tuple[Frame, float]] = {}
@@ -57,6 +58,7 @@ class Consensus:
         self._start_tracks(sightings, labels, owners, frame.time)
         if owners:
             self._extend_tracks(sightings, labels, owners, frame)
+        self._trails.follow(frame.camera, sightings, labels, owners, self._tracks)
         self._tidy()
 
     def objects(self) -> list[MapObject]:

@@ -16,6 +16,9 @@ _MOST_STEPS = 8
 _WRONG = 2.5
 """The misfit at which a sighting is taken to show something else."""
 
+Ray = tuple[list[float], list[float], float]
+"""A box's origin, direction and span."""
+
 _TRACK = np.dtype(
     [
         ("state", float, 10),
@@ -44,6 +47,13 @@ class Tally:
     last_seen: float = -np.inf
     beside: Counter[int] = field(default_factory=Counter)
     """By id, in how many frames another track had a box of its own."""
+    place: list[float] = field(default_factory=list)
+    """Its centre after the last sighting."""
+    strays: int = 0
+    """Frames since then in which its box was followed to somewhere else."""
+    came_from: Ray | None = None
+    on_the_way: int = 0
+    """An early box of the trail that led to it, and the frames from that box to its own first."""
 
     def vote(self, label: str, weight: float) -> None:
         self.votes[label] = self.votes.get(label, 0.0) + weight
@@ -117,6 +127,7 @@ class Tracks:
         tally.scores += absorbed.scores
         tally.last_seen = max(tally.last_seen, absorbed.last_seen)
         tally.beside += absorbed.beside
+        tally.strays, tally.place = min(tally.strays, absorbed.strays), table["centre"][row].tolist()
         tally.id, absorbed.id = sorted((tally.id, absorbed.id))
         for neighbour in self.tallies:
             if absorbed.id in neighbour.beside:

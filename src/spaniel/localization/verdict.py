@@ -11,6 +11,7 @@ from spaniel.geometry import Array
 from spaniel.localization import ellipsoids
 from spaniel.localization.localizer import DRIFT, MapObject
 from spaniel.localization.tracks import SLOTS, Tracks
+from spaniel.localization.trails import moves
 from spaniel.perception.detection import Detection
 
 _PLACED = 0.2
@@ -132,7 +133,7 @@ def report(tracks: Tracks, scores: Scores) -> list[MapObject]:
     heights = heights[np.arange(len(rows)), (table["used"] - 1) // 2]
     labels = [tally.label for tally in tallies]
     moving = _odd_sizes(labels, heights, confirmed) & (measured < 2) & _straight(offsets)
-    confirmed &= ~moving
+    confirmed &= ~moving & ~np.array([moves(tally) for tally in tallies])
     parts = {part for row in rows[confirmed].tolist() for part in parts_of(tracks, row)}
     return [
         MapObject(
