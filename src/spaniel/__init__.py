@@ -24,6 +24,9 @@ _PUBLIC = {
     "advise": "spaniel.api.shelf_advice",
     "ShelfEnv": "spaniel.api.shelf_env",
     "ShelfTask": "spaniel.manipulation.shelf.task",
+    "GaveUp": "spaniel.manipulation.shelf.workcell",
+    "Move": "spaniel.manipulation.shelf.moves",
+    "facing": "spaniel.manipulation.shelf.moves",
     "Clouds": "spaniel.manipulation.shelf.grasps",
     "Grasp": "spaniel.manipulation.shelf.grasps",
 }

@@ -23,7 +23,10 @@ from spaniel.errors import BadFileError, SpanielError, UnknownNameError
 from spaniel.formats.documents import write_json
 from spaniel.formats.run_folder import new_run_folder
 
-SUITES = {name: f"spaniel.bench.{name}" for name in ("mission", "search", "grasp", "faults", "detect", "locate", "shelf")}
+SUITES = {
+    name: f"spaniel.bench.{name}"
+    for name in ("mission", "search", "grasp", "faults", "detect", "locate", "shelf", "spines")
+}
 
 
 def bench(

@@ -63,6 +63,8 @@ def advise(
         print(f"{_WORDS[move['kind']]}. The book is {1000 * result['target']['thickness']:.0f} mm thick.")
         print(f"Fingertips {1000 * move['opening']:.0f} mm apart, from {move['start']} to {move['end']}")
         print(f"(metres in the camera's frame). The move is drawn in {result['picture']}")
+        if result["reason"]:
+            print(result["reason"])
     else:
         print(f"No move: {result['reason']} What was seen is drawn in {result['picture']}")
     return 0 if result["move"] else 1

@@ -17,9 +17,10 @@ from spaniel.view.shelf_pictures import caption, draw_step, write_on
 from spaniel.view.video import FRAME_RATE
 
 SIZE = (960, 540)
-_OVERSAMPLED = Intrinsics.centred(1440, 810, 1080)
+_OVERSAMPLED = Intrinsics(1440, 810, 980, 980, 540, 405)
+"""Its centre is to the left, so that the inset hides little."""
 _CENTRE, _RADIUS, _RISE = np.array([-0.3, 0.0, 0.36]), 1.45, 0.55
-_INSET = 336
+_INSET = 288
 _SLOWEST, _FASTEST = 0.1, 50.0
 
 
@@ -49,6 +50,7 @@ class Take:
         model = self._world.physics.model
         data = mujoco.MjData(model)
         steps = [(time, event) for time, event in self._events if isinstance(event, Step)]
+        steps = [(time, step) for time, step in steps if step.move] or steps
         insets = [_inset(step) for _, step in steps]
         for time, angle in zip(times, angles, strict=True):
             data.qpos[:] = self._states[round(time / PERIOD)]

@@ -34,8 +34,8 @@ class Adapter:
     t_match: bool = True
     """Without it, the target is chosen anew in each image, by its mean colour."""
     row_filter: bool = True
-    inward: float = 0.04
-    sideways: float = 0.005
+    inward: float = 0.032
+    sideways: float = 0.002
     rounds: int = 10
 
     def __call__(self, task: ShelfTask) -> Skill[None]:

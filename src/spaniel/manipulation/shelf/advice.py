@@ -10,6 +10,7 @@ import numpy as np
 from spaniel.geometry import Array, Pose, rotation_about
 from spaniel.manipulation.shelf.clearance import Lessons, plan
 from spaniel.manipulation.shelf.events import Attempt, Step
+from spaniel.manipulation.shelf.moves import Move
 from spaniel.manipulation.shelf.naming import ByPixel, ByPlace, Wanted, choose
 from spaniel.manipulation.shelf.rows import fit_spines
 from spaniel.manipulation.shelf.spines import Spine, outline_spine
@@ -19,6 +20,7 @@ from spaniel.perception.segmenters import centroid
 from spaniel.robot import Frame, GripperShape
 
 _SQUARE_ON = np.array([[0.0, 0.0, 1.0], [-1.0, 0.0, 0.0], [0.0, -1.0, 0.0]])
+_TIGHT = 0.003
 _ANGLES = np.radians(np.arange(-44, 45, 4))
 
 
@@ -30,7 +32,7 @@ def camera_turned(yaw: float, pitch: float) -> Pose:
 def _normals(view: View) -> Array:
     """Unit normals (N, 3) of patches that are flat."""
     step = max(view.depth.shape[1] // 80, 2)
-    points = cv2.blur(view.grid, (3, 3))[::step, ::step]
+    points = cv2.GaussianBlur(view.grid, (5, 5), 0)[::step, ::step]
     left, right, up, down = points[1:-1, :-2], points[1:-1, 2:], points[:-2, 1:-1], points[2:, 1:-1]
     middle, across, along = points[1:-1, 1:-1], right - left, down - up
     bend = np.linalg.norm(left + right - 2 * middle, axis=2) + np.linalg.norm(up + down - 2 * middle, axis=2)
@@ -70,6 +72,15 @@ def _rows(view: View, masks: Sequence[Array], pixel: tuple[float, float]) -> lis
     return sorted((row for _, row in rows), key=lambda row: min(math.dist(centroid(m), pixel) for m in row))
 
 
+def _move(view: View, target: Spine, row: Sequence[Spine], shape: GripperShape) -> tuple[Move, str]:
+    """The move, and a doubt about it. The fingers keep closer to the book rather than push anything else."""
+    for lessons in (Lessons(), Lessons(_TIGHT)):
+        move = plan(view, target, row, shape, lessons)
+        if all(any(spine.covers(touch, 0.005) for spine in row) for touch in move.touches):
+            return move, ""
+    return move, "The fingers would push something that was not recognised as a book."
+
+
 def advise(
     frame: Frame,
     masks: Sequence[Array],
@@ -90,9 +101,11 @@ def advise(
         spines, target = fit_spines(view, row), None
         try:
             target = choose(wanted, view, spines)
-            return Step(view, target, plan(view, target, shape, Lessons()), masks, spines), Attempt("advised")
+            move, doubt = _move(view, target, spines, shape)
         except GaveUp as stop:
             failures.append((Step(view, target, None, masks, spines), Attempt(stop.outcome, str(stop))))
             if stop.outcome != "not_found":
                 return failures[-1]
+        else:
+            return Step(view, target, move, masks, spines), Attempt("advised", doubt)
     return failures[0]

@@ -1,5 +1,6 @@
 """The `clearance` strategy: measure the room beside the target, and make the least move that frees it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -47,14 +48,19 @@ def _room(points: Array, target: Spine, fingers: Fingers, height: float) -> tupl
     return fingers.room(points, mouth, target.thickness / 2 + _EDGE_DOUBT, 0.001)
 
 
-def plan(view: View, target: Spine, shape: GripperShape, lessons: Lessons) -> Move:
-    """The next move towards holding the target."""
+def plan(view: View, target: Spine, row: Sequence[Spine], shape: GripperShape, lessons: Lessons) -> Move:
+    """The next move towards holding the target. `row` tells books from other things, and may be old."""
     opening = min(target.thickness + 2 * lessons.margin, shape.max_opening)
     if opening < target.thickness + 2 * _EDGE_DOUBT:
         thickness, most = 1000 * target.thickness, 1000 * shape.max_opening
         raise GaveUp("too_thick", f"The book is {thickness:.0f} mm thick; the fingers open {most:.0f} mm.")
-    height, fingers, shut = grip_height(target), Fingers.of(shape, opening), Fingers.of(shape, 0.0)
-    points = _before(view, target, height, 0.09)
+    usual, fingers, shut = grip_height(target), Fingers.of(shape, opening), Fingers.of(shape, 0.0)
+    points = _before(view, target, usual, 0.09)
+    # Beside a leaning book the gap is a wedge, which may be wide enough a little lower or higher.
+    heights = [usual + rise for rise in (0.0, -0.02, 0.04) if usual + rise < target.top - 0.03]
+    height = next(
+        (each for each in heights if min(_room(points, target, fingers, each)) >= _ENOUGH_ROOM), usual
+    )
     room = _room(points, target, fingers, height)
 
     def at(depth: float, left: float = 0.0) -> Array:
@@ -81,7 +87,10 @@ def plan(view: View, target: Spine, shape: GripperShape, lessons: Lessons) -> Mo
         raise refuse(min(stuck), f"The target {standing}, and the fingers need {1000 * LEAST_ROOM:.0f} mm.")
     # The fingers clear their own lanes, but a book further along the row may stand in the way of the palm.
     reach, aside = palm_room(points, facing(at(0.0), target.lean), shape, opening)
-    if reach < (LEAST_ROOM if can_draw else _ENOUGH_ROOM):
+    if not any(book.covers(at(0.0, aside), _EDGE_DOUBT * 2) for book in row):
+        if reach < LEAST_ROOM:
+            raise GaveUp("no_room", "Something that is not a book leaves the hand no room beside the target.")
+    elif reach < (LEAST_ROOM if can_draw else _ENOUGH_ROOM):
         if lessons.immovable:
             raise refuse(
                 min(lessons.immovable), "The hand cannot get between the books that stand further out."
@@ -107,8 +116,9 @@ def clearance(task: ShelfTask) -> Skill[None]:
     shape, lessons = task.robot.gripper.shape, Lessons(0.005 if task.calibrated else 0.0075)
     masks = task.segment(view.image)
     spines, target = task.find(view, masks)
+    row = spines
     for _ in range(_MOST_MOVES):
-        move = plan(view, target, shape, lessons)
+        move = plan(view, target, row, shape, lessons)
         task.listener(Step(view, target, move, masks, spines))
         arrived = yield from task.stroke(move)
         between = None
@@ -139,7 +149,7 @@ def _learn_from_block(lessons: Lessons, target: Spine, move: Move, stopped_at: f
 
 
 def _between_fingers(task: ShelfTask, target: Spine, move: Move) -> Skill[Spine | None]:
-    """Look over the hand. Returns the target if it has stayed between the fingers, and the others gone back."""
+    """Look over the hand. Returns the target if it alone has stayed between the fingers."""
     view = yield from task.glance()
     fingers = Fingers.of(task.robot.gripper.shape, move.opening)
     above = move.T_deck_tips.position[2] + fingers.half_height + 0.02

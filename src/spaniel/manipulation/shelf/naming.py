@@ -61,6 +61,9 @@ class ByPixel:
         outlines = [view.pixels(spine.corners()).astype(np.float32) for spine in spines]
         centre = (int(self.x) + 0.5, int(self.y) + 0.5)
         outside = np.array([-cv2.pointPolygonTest(outline, centre, True) for outline in outlines])
+        if outside.min() > 1.0:
+            masked = [spine.mask is not None and spine.mask[int(self.y), int(self.x)] for spine in spines]
+            outside = np.where(masked, outside - outside.min(), outside)
         return _best(spines, outside, 1.0, 3.0, f"pixel {self.x:g},{self.y:g}")
 
 

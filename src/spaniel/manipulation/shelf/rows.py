@@ -32,7 +32,12 @@ def fit_spines(view: View, masks: Iterable[Array], floor: float = -math.inf) -> 
         missed = _missed(view, spines, place, floor)
         spines[place:place] = missed
         place += not missed
-    return spines
+    # Where depth is sparse or out of register with the colours, the mask's own outline is all that there is.
+    for guess in rough:
+        slender = guess.top - guess.bottom > max(0.1, 4 * guess.width)
+        if slender and all(guess.overlap(other) < 0.1 for other in spines):
+            spines.append(guess)
+    return sorted(spines, key=lambda spine: -spine.centre)
 
 
 def _missed(view: View, spines: Sequence[Spine], place: int, floor: float) -> list[Spine]:

@@ -52,6 +52,11 @@ class Spine:
         """The point at a height, some way to the left of the centre line."""
         return np.array([self.front, self.centre + left + self.slope * (z - (self.bottom + self.top) / 2), z])
 
+    def covers(self, point: Array, margin: float = 0.0) -> bool:
+        """Whether a point lies straight before or behind it."""
+        across = abs(point[1] - self.point(point[2])[1]) < self.width / 2 + margin
+        return bool(across and self.bottom - margin < point[2] < self.top + margin)
+
     def lattice(self, lefts: Array, heights: Array) -> Array:
         """Points (len(heights), len(lefts), 3) of its plane."""
         line = self.point(0.0) + heights[:, None, None] * np.array([0.0, self.slope, 1.0])

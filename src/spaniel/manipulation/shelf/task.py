@@ -175,6 +175,7 @@ class ShelfTask:
         else:
             speed = limits.carry_speed if state.holding else limits.free_speed
         self._away = True
+        self.pushes += bool(goal[0] > max(now[0], self._lane + STANDOFF / 2))
         return (yield from self._go(T_deck_tips @ T_hand_tips(gripper.shape, state.opening).inverse(), speed))
 
     def ease_off(self, distance: float) -> Skill[None]:
