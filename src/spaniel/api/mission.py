@@ -3,9 +3,10 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +42,10 @@ def run_mission(
     file: Path | str | None = None,
     *,
     out: Path | str | None = None,
-    robot: Robot | None = None,
+    robot: Robot | str = "sim",
+    certificate: Path | str | None = None,
+    confirm: Callable[[], bool] = lambda: True,
+    ros: bool = False,
     detector: Detector | None = None,
     listeners: Sequence[Listener] = (),
     record: bool = False,
@@ -52,7 +56,10 @@ def run_mission(
     Args:
         file: a YAML mission file. Keyword `settings` have the same names as its keys, and override them.
         out: the run folder; by default a new one under `runs`.
-        robot: your own robot; by default a simulated Spot, scored by the referee.
+        robot: "sim" for a simulated Spot under a referee, "spot://HOST[:PORT]", or your own robot.
+        certificate: the file that a virtual Spot wrote.
+        confirm: asked before a real robot first moves.
+        ros: publish the mission on ROS 2.
         detector: your own detector, in place of the one that the setting `model` names.
         listeners: functions that are called with each of the mission's events.
         record: also write the frames that the detector saw as a ROS 2 bag.
@@ -60,13 +67,23 @@ def run_mission(
     began = time.perf_counter()
     chosen = read_settings(file, **settings)
     methods = methods_for(chosen, detector)
-    run = Run(chosen, methods, robot or world_for(chosen), listeners)
-    folder = new_run_folder(None if out is None else Path(out), "run")
-    used = chosen.model_dump(mode="json") | {"map": chosen.map and str(chosen.map.resolve())}
-    if chosen.model and Path(chosen.model).exists():
-        used["model"] = str(Path(chosen.model).resolve())
-    (folder / "settings.yaml").write_text(yaml.safe_dump(used, sort_keys=False), encoding="utf-8")
     with ExitStack() as stack:
+        where: Robot | World
+        if robot == "sim":
+            where = world_for(chosen)
+        elif isinstance(robot, str):
+            connect = import_module("spaniel.api.robots").connect
+            where = stack.enter_context(connect(robot, certificate and Path(certificate), confirm))
+        else:
+            where = robot
+        run = Run(chosen, methods, where, listeners)
+        folder = new_run_folder(None if out is None else Path(out), "run")
+        used = chosen.model_dump(mode="json") | {"map": chosen.map and str(chosen.map.resolve())}
+        if chosen.model and Path(chosen.model).exists():
+            used["model"] = str(Path(chosen.model).resolve())
+        (folder / "settings.yaml").write_text(yaml.safe_dump(used, sort_keys=False), encoding="utf-8")
+        if ros:
+            stack.enter_context(import_module("spaniel.api.ros").publishing(run))
         if record:
             from spaniel.api.recorder import recorder
 
@@ -111,6 +128,7 @@ class Run:
         self.mission = Mission(
             self._stopwatch.excusing_robot(robot), self._orders(), methods, [self._stopwatch]
         )
+        self.steering = self.mission.steering
         for listener in (*([self.referee] if self.referee else []), *listeners):
             self.listen(listener)
 

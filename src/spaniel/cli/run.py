@@ -1,5 +1,6 @@
 """`spaniel run`."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,10 @@ def run(
     localizer: str | None = None,
     model: str | None = None,
     no_drift: bool = False,
+    robot: str = "sim",
+    certificate: Path | None = None,
+    yes: bool = False,
+    ros: bool = False,
     record: bool = False,
     out: Path | None = None,
     json: JsonFlag = False,
@@ -46,6 +51,10 @@ def run(
         localizer: consensus, rays, raycast, crossings or module:callable.
         model: An ONNX file, a Hugging Face name, blobs or module:callable.
         no_drift: Simulate perfect odometry.
+        robot: sim or spot://HOST[:PORT].
+        certificate: The file that a virtual Spot wrote.
+        yes: Let a real robot move without asking first.
+        ros: Publish the mission on ROS 2.
         record: Also write a ROS 2 bag into the run folder.
         out: The run folder; by default a new one under runs.
     """
@@ -57,6 +66,10 @@ def run(
             mission,
             out=out,
             listeners=[listener],
+            robot=robot,
+            certificate=certificate,
+            confirm=lambda: yes or may_move(),
+            ros=ros,
             record=record,
             map=map,
             find=find,
@@ -73,6 +86,17 @@ def run(
             drift=False if no_drift else None,
         )
     return report(result, json)
+
+
+def may_move() -> bool:
+    """Ask on standard error, which `--json` leaves free. No answer is a no."""
+    print(
+        "The robot is about to move. Is its way clear, and the e-stop at hand? [y/N] ",
+        end="",
+        file=sys.stderr,
+        flush=True,
+    )
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 def report(result: dict[str, Any], as_json: bool) -> int:

@@ -30,7 +30,8 @@ class Agenda:
             for entry in self._state.objects.objects(confirmed_only=False)
             if entry.confirmed == confirmed
             and abs(entry.position[2] - self._state.floor.floor) < _HIGHEST
-            and (self._orders.search_only or math.dist(entry.position[:2], self._orders.drop_off) > ZONE)
+            and (self._orders.search_only or not self._at_drop_off(entry))
+            and not self._state.discarded(entry)
             and not ((trouble := self._state.trouble_with(entry)) and trouble.false)
         ]
 
@@ -60,7 +61,15 @@ class Agenda:
     def underfoot(self) -> Array:
         """The places (N, 2) that the body must not cover."""
         things = [entry.position[:2] for entry in self.entries(True)]
+        things += [one.entry.position[:2] for one in self._state.discards if one.entry.confirmed]
         return np.array([*things, *(one.position[:2] for one in self._state.deliveries)]).reshape(-1, 2)
+
+    def _at_drop_off(self, entry: MapObject) -> bool:
+        """The drop-off may have been moved since a delivery."""
+        zones = [self._orders.drop_off]
+        if self._state.drop_off is not None:
+            zones += [one.position for one in self._state.deliveries]
+        return any(math.dist(entry.position[:2], zone[:2]) <= ZONE for zone in zones)
 
     def _open(self, entries: list[MapObject]) -> list[MapObject]:
         labels, now = (

@@ -50,5 +50,16 @@ class Setback:
     position: Array | None = None
 
 
-Event = Ticked | Looked | PickedUp | Delivered | Setback
+@dataclass(frozen=True, eq=False)
+class Steered:
+    """The mission obeyed its operator."""
+
+    time: float
+    command: str
+    """The name of the `Steering` method."""
+    message: str
+    position: Array | None = None
+
+
+Event = Ticked | Looked | PickedUp | Delivered | Setback | Steered
 Listener = Callable[[Event], None]

@@ -17,6 +17,7 @@ from spaniel.mission.events import Event, Listener, Setback, Ticked
 from spaniel.mission.orders import Methods, Orders
 from spaniel.mission.senses import Senses
 from spaniel.mission.state import MissionState
+from spaniel.mission.steering import Steering
 from spaniel.mission.tree import Branch, Stage, by_priority
 from spaniel.navigation.drift import Drift
 from spaniel.navigation.floor_map import FloorMap
@@ -64,15 +65,16 @@ class Mission:
         self.robot = robot = reframed(robot, lambda: state.drift.T_map_odom)
         assert robot.base is not None and robot.postures is not None
         self.agenda = Agenda(orders, state, robot.clock)
-        self.senses = Senses(robot, state, methods.detector, orders.find, self._watched, self._emit)
+        self.senses = Senses(robot, state, methods.detector, orders.find, self._watched, self.emit)
         self.walker = Walker(robot.base, robot.clock, state.floor, self._avoided, self.senses.blind_for)
         searcher = Searcher(robot, robot.postures, self.walker, lambda: places(self.agenda.doubts()))
         self._strategy = methods.strategy(searcher)
         self.errands = Errands(
-            searcher, self._strategy, orders, methods, state, self.agenda, self.senses, self._emit
+            searcher, self._strategy, orders, methods, state, self.agenda, self.senses, self.emit
         )
         self._stage = Stage(robot)
         self.tree = by_priority(self._branches(), self._stage)
+        self.steering = Steering(self)
         self._failures: list[tuple[float, str]] = []
         self._next_range_check = self._ready_at = robot.clock.now() + _WARM_UP_SECONDS
 
@@ -96,6 +98,7 @@ class Mission:
 
     def tick(self) -> None:
         state, now = self.state, self.robot.clock.now()
+        self.steering.obey()
         state.drift.predict(self._odometry.state().T_world_body)
         self.senses.scan()
         self.senses.look(self._strategy.cameras)
@@ -103,12 +106,16 @@ class Mission:
         if not state.trail or separation(np.array(state.trail[-1][1:]), pose) > 0.1:
             state.trail.append((now, float(pose[0]), float(pose[1]), float(pose[2])))
         if self.elapsed >= self.orders.time_limit:
-            state.outcome = "time_limit"
-        elif now >= self._ready_at:
+            state.outcome = state.outcome or "time_limit"
+        elif now >= self._ready_at and state.outcome is None and not self.steering.paused:
             self._check_range()
             self._choose_target(pose)
             self.tree.tick_once()
-        self._emit(Ticked(now, self._stage.branch.name if self._stage.branch else ""))
+        self.emit(Ticked(now, self._stage.branch.name if self._stage.branch else ""))
+
+    def interrupt(self) -> None:
+        """Cancel the running step, so that the next tick chooses afresh."""
+        self._stage.clear()
 
     def stop(self) -> None:
         """Cancel the running step and halt. The claw keeps its hold, and a later tick starts the step afresh."""
@@ -202,7 +209,7 @@ class Mission:
 
     def _failed(self, step: str, cause: str) -> None:
         state, now = self.state, self.robot.clock.now()
-        self._emit(Setback(now, f'The step "{step}" failed: {cause}'))
+        self.emit(Setback(now, f'The step "{step}" failed: {cause}'))
         self._failures.append((now, step))
         self._ready_at = now + 1.5
         if Counter(name for time, name in self._failures if time > now - 300)[step] >= _MOST_FAILURES:
@@ -217,6 +224,6 @@ class Mission:
     def _avoided(self) -> Array:
         return np.vstack([self.agenda.underfoot(), self.orders.fence.points])
 
-    def _emit(self, event: Event) -> None:
+    def emit(self, event: Event) -> None:
         for listener in self.listeners:
             listener(event)

@@ -47,6 +47,24 @@ class Delivery:
 
 
 @dataclass(eq=False)
+class Discard:
+    """An object that the operator wants left alone."""
+
+    entry: MapObject
+    neighbours: set[int]
+    """The ids of the other entries at that moment, which are therefore other objects."""
+
+    def covers(self, entry: MapObject) -> bool:
+        reach = 1.5 * _SAME_PLACE if entry.label == self.entry.label else _SAME_PLACE / 2
+        near = math.dist(entry.position[:2], self.entry.position[:2]) < reach
+        return entry.id == self.entry.id or (near and entry.id not in self.neighbours)
+
+    def follow(self, entries: list[MapObject]) -> None:
+        """Keep up with the estimate as it improves."""
+        self.entry = next((one for one in entries if one.id == self.entry.id), self.entry)
+
+
+@dataclass(eq=False)
 class MissionState:
     started: float
     drift: Drift
@@ -58,12 +76,18 @@ class MissionState:
     load: Load | None = None
     deliveries: list[Delivery] = field(default_factory=list)
     troubles: list[Trouble] = field(default_factory=list)
+    discards: list[Discard] = field(default_factory=list)
+    drop_off: Array | None = None
+    """Where the operator has moved it, if at all."""
     search_ended: str | None = None
     """Why, once it has."""
     recalled: str | None = None
     """The outcome for which the robot is going home early."""
     outcome: str | None = None
     """Set when the mission is over."""
+
+    def discarded(self, entry: MapObject) -> bool:
+        return any(discard.covers(entry) for discard in self.discards)
 
     def trouble_with(self, entry: MapObject) -> Trouble | None:
         for trouble in self.troubles:

@@ -12,7 +12,7 @@ from scipy.spatial import cKDTree
 from spaniel.geometry import Array
 from spaniel.localization.object_map import MapObject
 from spaniel.manipulation.place import ZONE
-from spaniel.mission.events import Event, Looked, PickedUp
+from spaniel.mission.events import Event, Looked, PickedUp, Steered
 from spaniel.navigation.sight import MOST_BLUR, in_view, sight_range
 from spaniel.robot import Frame
 from spaniel.robot.spot import FOOTPRINT
@@ -54,6 +54,7 @@ class Referee:
         self._wanted = np.array([thing.wanted for thing in layout.things], bool)
         self._errors: dict[int, Array] = {}
         self._picked: list[Array] = []
+        self.drop_offs = [layout.drop_off]
         self._touched, self._periods = -math.inf, 0
         world.physics.watchers.append(self._watch)
 
@@ -63,6 +64,10 @@ class Referee:
             self._note_estimates(event.frame, event.objects)
         elif isinstance(event, PickedUp) and event.entry.id in self._errors:
             self._picked.append(self._errors[event.entry.id])
+        elif isinstance(event, Steered) and event.command == "move_drop_off" and event.position is not None:
+            done = self._world.positions()[self.arrived(), :2]
+            used = [old for old in self.drop_offs if (np.linalg.norm(done - old, axis=1) <= ZONE).any()]
+            self.drop_offs = [*used, self._world.T_start_scene().inverse().apply([*event.position, 0.0])[:2]]
 
     def score(self, entries: Sequence[MapObject] = ()) -> dict[str, Any]:
         """The design's figures, given the confirmed entries that are left in the robot's map."""
@@ -92,7 +97,7 @@ class Referee:
     def arrived(self) -> Array:
         """Which things are at rest, released, at the drop-off."""
         world = self._world
-        near = np.linalg.norm(world.positions()[:, :2] - world.layout.drop_off, axis=1) <= ZONE
+        near = np.linalg.norm(world.positions()[:, None, :2] - self.drop_offs, axis=2).min(axis=1) <= ZONE
         still = (
             np.linalg.norm(world.physics.data.qvel[self._first_speeds()[:, None] + np.arange(3)], axis=1)
             < _AT_REST

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.text import Text
 
-from spaniel.mission.events import Delivered, Event, Listener, Looked, PickedUp, Setback, Ticked
+from spaniel.mission.events import Delivered, Event, Listener, Looked, PickedUp, Setback, Steered, Ticked
 
 
 @contextmanager
@@ -27,6 +27,7 @@ def commentary() -> Iterator[Listener]:
             case Ticked(time, step):
                 started = time if started is None else started
                 if console.is_terminal:
+                    status.start()
                     status.update(Text(f"{stamp(time)} {step}; {delivered} delivered"))
             case Looked(frame, _, objects):
                 for entry in objects:
@@ -40,6 +41,12 @@ def commentary() -> Iterator[Listener]:
                 console.print(Text(f"{stamp(time)} Delivered a {entry.label}", "green"))
             case Setback(time, message):
                 console.print(Text(f"{stamp(time)} {message}", "yellow"))
+            case Steered(time, _, message):
+                console.print(Text(f"{stamp(time)} {message}", "cyan"))
 
-    with console.status("Building the world") as status:
+    # The status line starts with the first tick, so that it never overwrites a question.
+    status = console.status("")
+    try:
         yield listen
+    finally:
+        status.stop()
