@@ -142,7 +142,7 @@ def _scored(recording: Path, method: str, model: str | None, truth: Objects, exc
 
 
 def match(objects: Objects, truth: Objects) -> dict[int, float]:
-    """The error of each object that is paired, one to one, with a true one of its label and within its radius."""
+    """The error of each object that pairs, one to one, with a true one of its label within its radius."""
     distances = np.full((len(objects), len(truth)), np.inf)
     for row, found in enumerate(objects):
         for column, true in enumerate(truth):

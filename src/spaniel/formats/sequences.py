@@ -119,7 +119,7 @@ class SequenceFolder:
         by_time = index[np.argsort(index["t"], kind="stable")]
         stamps = np.unique(index["t"][np.isfinite(index["t"])])
         repeated = len(stamps) < len(index) / 1.5
-        if not repeated and np.isfinite(index["t"]).all() and _length(by_time) < _length(index):
+        if not repeated and np.isfinite(index["t"]).all() and _length(by_time) < 1.001 * _length(index):
             index, remedy = by_time, "the frames were sorted by them"
         else:
             step = np.median(np.diff(stamps)) if len(stamps) > 1 else 1.0
