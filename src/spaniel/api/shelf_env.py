@@ -55,7 +55,7 @@ class ShelfEnv(gymnasium.Env[Observation, Array]):
         self.wanted, self.render_mode = load_target(target), render_mode
         self._scene, self._first_seed = ShelfScene(**scene), scene.get("seed")
         self.action_space = Box(np.array(_LOW, np.float32), np.array(_HIGH, np.float32))
-        self.observation_space = Dict(
+        self.observation_space: Any = Dict(
             image=Box(0, 255, (*_SIZE, 3), np.uint8),
             depth=Box(0, 2 * DEPTH_RANGE, _SIZE),
             tips=Box(-2, 2, (5,)),

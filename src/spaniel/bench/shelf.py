@@ -6,7 +6,7 @@ An episode succeeds if the retrieval is clean. Its seconds are the robot's, from
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from statistics import fmean
 from typing import Any
@@ -130,7 +130,8 @@ def _photograph(spine: Array, rng: np.random.Generator) -> Array:
     top, bottom, left, right = rng.integers(0, (6, 6, 2, 2))
     cropped = spine[top : len(spine) - bottom, left : spine.shape[1] - right]
     lit = cv2.GaussianBlur(cropped, (0, 0), 0.7) * rng.uniform(0.75, 1.15) * rng.uniform(0.95, 1.05, 3)
-    return np.rot90((lit + rng.normal(0, 4, lit.shape)).clip(0, 255).astype(np.uint8), rng.integers(4))
+    noisy: Array = (lit + rng.normal(0, 4, lit.shape)).clip(0, 255).astype(np.uint8)
+    return np.rot90(noisy, int(rng.integers(4)))
 
 
 def plan(request: Request) -> list[Episode]:
@@ -145,8 +146,8 @@ def plan(request: Request) -> list[Episode]:
 
 def scene_of(case: str, seed: int) -> ShelfScene:
     # 13 and 4 share no factor, so 52 seeds in a row give every pair of count and look.
-    chosen = {"books": 6 + 5 * seed % 13, "look": list(LOOKS)[seed % len(LOOKS)], "seed": seed}
-    return ShelfScene(**chosen | _CASES[case].scene)
+    scene = ShelfScene(6 + 5 * seed % 13, list(LOOKS)[seed % len(LOOKS)], seed=seed)
+    return replace(scene, **_CASES[case].scene)
 
 
 def play(episode: Episode) -> Outcome:

@@ -50,7 +50,7 @@ def plan(request: Request) -> list[Episode]:
 
 
 def _overlap(a: Array, b: Array) -> float:
-    return np.count_nonzero(a & b) / max(np.count_nonzero(a | b), 1)
+    return int(np.count_nonzero(a & b)) / max(int(np.count_nonzero(a | b)), 1)
 
 
 def play(episode: Episode) -> Outcome:

@@ -66,7 +66,7 @@ class _Arm:
         return np.concatenate([T_body_hand.position, T_body_hand.wxyz])
 
     def skeleton(self, joints: Array) -> Array:
-        return self.forward(joints).apply([[-0.3, 0, 0], [0, 0, 0]])
+        return self.forward(joints).apply(np.array([[-0.3, 0, 0], [0, 0, 0]]))
 
     def state(self) -> ArmState:
         return ArmState(self.inverse(self.hand, np.zeros(7)), Pose(), self.hand)

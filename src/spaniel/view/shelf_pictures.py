@@ -38,7 +38,7 @@ def draw_step(step: Step, width: int | None = None, captioned: bool = True) -> A
     line = max(round(size[0] / 800), 1)
 
     def fine(points: Array) -> Array:
-        return np.rint((view.pixels(points) * scale - 0.5) * 2**_SHIFT).clip(-1e7, 1e7).astype(np.int32)
+        return np.array(np.rint((view.pixels(points) * scale - 0.5) * 2**_SHIFT).clip(-1e7, 1e7), np.int32)
 
     def trace(points: Array, colour: Sequence[int], weight: int) -> None:
         cv2.polylines(canvas, [fine(points)], True, colour, weight * line, cv2.LINE_AA, _SHIFT)

@@ -64,7 +64,7 @@ def plan(view: View, target: Spine, row: Sequence[Spine], shape: GripperShape, l
     room = _room(points, target, fingers, height)
 
     def at(depth: float, left: float = 0.0) -> Array:
-        return target.point(height, left) + np.array([depth, 0, 0])
+        return np.add(target.point(height, left), (depth, 0.0, 0.0))
 
     def push(left: float, depth: float) -> Move:
         """With shut fingers, from the first surface in their way to `depth`, or as far as the palm can go."""

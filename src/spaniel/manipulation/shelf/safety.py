@@ -69,7 +69,7 @@ class FreeSpace:
         ranges = view.T_deck_camera.inverse().apply(points)[:, 2]
         pixels = np.full((len(points), 2), -1)
         pixels[ranges > 0.05] = np.floor(view.pixels(points[ranges > 0.05]))
-        shown = ((pixels >= 0) & (pixels < view.depth.shape[::-1])).all(axis=1)
+        shown: Array = np.all((pixels >= 0) & (pixels < view.depth.shape[::-1]), axis=1)
         columns, rows = (pixels * shown[:, None]).T
         readings = view.depth[rows, columns] * shown
         hidden = (readings > 0) & (ranges > readings + _DEPTH_NOISE)
