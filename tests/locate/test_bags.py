@@ -188,6 +188,13 @@ def test_the_fixed_frame_is_the_map_unless_another_is_named(command, scene, tape
     assert "map, odom" in refusal(command("locate", bag, "--frame", "earth"))
 
 
+def test_a_map_correction_may_pause(command, scene, tape, tmp_path):
+    for t in (0.3, 0.35, 0.4, 0.45, 1.7, 1.75):
+        tape.link("map", "odom", Pose().shifted([0.02 * (t > 1), 0, 0]), t)
+    result = scene.check(command("locate", tape.tf().info().boxes().write(tmp_path / "walk")), 0.05)
+    assert result["warnings"] == []
+
+
 def test_a_tree_whose_root_is_the_body(command, scene, tape, tmp_path):
     for t in np.arange(-2, 90) * 0.025:
         tape.link("spot/body", "spot/vision", scene.body(t).inverse(), t)

@@ -95,6 +95,12 @@ def test_a_walker_leaves_no_row_of_objects(scene, heading):
     scene.check(listed(objects))
 
 
+def test_a_glimpse_after_a_long_walk_keeps_an_object_confirmed(scene):
+    objects = watch(ObjectMap(), scene, scene.times)
+    objects.observe(scene.frame(100.0, Pose().shifted([90.0, 0.0, 0.0])), [])
+    scene.check(listed(watch(objects, scene, [200.0])), 0.02)
+
+
 def test_turning_on_the_spot_places_nothing(scene):
     objects = ObjectMap()
     for t in range(20):

@@ -14,6 +14,7 @@ _NEIGHBOURS = 12
 _SAME_MOMENT = 2_000_000
 _SHORT_GAP = 300_000_000
 """Nanoseconds over which any link is interpolated. A slow link may also span a few of its usual steps."""
+_PAUSE = 3_000_000_000
 _SAME_CLOCK = 100_000_000
 _AROUND = f"""
     SELECT * FROM (SELECT stamp, received, pose FROM samples WHERE link = ?1 AND stamp <= ?2
@@ -147,7 +148,9 @@ class Transforms:
         delay = min((got - sent for sent, got, _ in samples), key=lambda d: abs(d - (received - stamp)))
         alike = [sample for sample in samples if abs(sample[1] - sample[0] - delay) < _SAME_CLOCK]
         rest = [sample for sample in samples if sample not in alike]
-        return _between(alike if _two_clocks(alike, rest) else samples, stamp)
+        parent, child = (frame.rpartition("/")[2] for frame in link)
+        correction = parent in ("map", "world") and child.startswith("odom")
+        return _between(alike if _two_clocks(alike, rest) else samples, stamp, correction)
 
 
 def _two_clocks(some: list[_Sample], others: list[_Sample]) -> bool:
@@ -158,19 +161,21 @@ def _two_clocks(some: list[_Sample], others: list[_Sample]) -> bool:
     return not any(first < got < last for _, got, _ in others)
 
 
-def _between(samples: list[_Sample], stamp: int) -> Pose | None:
+def _between(samples: list[_Sample], stamp: int, correction: bool) -> Pose | None:
+    """A localizer's `correction` of the odometry changes slowly, and often pauses."""
     before = next((sample for sample in reversed(samples) if sample[0] <= stamp), None)
     after = next((sample for sample in samples if sample[0] > stamp), None)
     if before and after:
         start, end, gap = _unpacked(before), _unpacked(after), after[0] - before[0]
         if (
-            gap <= _SHORT_GAP
+            correction
+            or gap <= _SHORT_GAP
             or gap <= 3.5 * median(b[0] - a[0] for a, b in pairwise(samples))
             or (start.distance_to(end) < 0.01 and start.angle_to(end) < 0.005)
         ):
             return start.towards(end, (stamp - before[0]) / gap)
     nearest = min(samples, key=lambda sample: abs(sample[0] - stamp))
-    return _unpacked(nearest) if abs(nearest[0] - stamp) <= _SAME_MOMENT else None
+    return _unpacked(nearest) if abs(nearest[0] - stamp) <= (_PAUSE if correction else _SAME_MOMENT) else None
 
 
 def _unpacked(sample: _Sample) -> Pose:

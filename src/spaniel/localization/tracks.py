@@ -29,6 +29,7 @@ _TRACK = np.dtype(
         ("misfits", float, SLOTS),  # The root mean square of each sighting's edge residuals.
         ("travel", float),  # At the last sighting.
         ("frame", int),  # The number of the last frame that showed it.
+        ("doubt", float),  # The least, before any long absence, of the centre's deviation over its distance.
         ("used", int),  # Slots in use.
     ]
 )
@@ -95,7 +96,7 @@ class Tracks:
         self._table[row], self._sightings[row] = 0, 0
         self._table["state"][row] = ellipsoids.balls(newest, np.array([max(rho, 1e-6)]))[0]
         self._table["anchor"][row] = newest["origin"][0]
-        self._table["used"][row] = len(earlier)
+        self._table["used"][row], self._table["doubt"][row] = len(earlier), np.inf
         self._sightings[row, : len(earlier)] = earlier
         return row
 
@@ -103,12 +104,26 @@ class Tracks:
         """Give each of `rows` one more sighting, and fit it again."""
         table = self.table
         slots = table["used"][rows]
+        # Drift is about to discount the old sightings, but not the fact that they agreed.
+        absent = DRIFT * (sightings["travel"] - table["travel"][rows]) > 0.2 * table["size"][rows]
+        if len(back := rows[absent & (table["frame"][rows] > 0)]):
+            deviations, distances = self.deviations(back)
+            table["doubt"][back] = np.minimum(table["doubt"][back], deviations / distances)
         if (full := slots == SLOTS).any():
             slots[full] = self._most_redundant(rows[full], float(sightings["travel"][0]))
         self._sightings[rows, slots] = sightings
         table["used"][rows] += ~full
         table["travel"][rows], table["frame"][rows] = sightings["travel"], frame
         self._fit(rows)
+
+    def deviations(self, rows: Array) -> tuple[Array, Array]:
+        """Each centre's standard deviation along its least certain direction, and its mean distance."""
+        table, sightings = self._table[rows], self._sightings[rows]
+        spread = ellipsoids.centre_covariances(table["state"], table["covariance"])
+        ranges = np.linalg.norm(table["centre"][:, None] - sightings["origin"], axis=2)
+        return np.sqrt(np.linalg.eigvalsh(spread)[:, -1]), (ranges * sightings["weight"]).sum(1) / table[
+            "used"
+        ]
 
     def merge(self, row: int, other: int) -> None:
         """Give `row` the evidence of `other`, which is left for `delete`. The older id survives."""
@@ -119,6 +134,7 @@ class Tracks:
         self._sightings[row, : len(both)], table["used"][row] = both, len(both)
         for name in ("travel", "frame"):
             table[name][row] = table[name][[row, other]].max()
+        table["doubt"][row] = table["doubt"][[row, other]].min()
         self._fit(np.array([row]))
         for label, weight in absorbed.votes.items():
             tally.vote(label, weight)

@@ -117,9 +117,10 @@ def report(tracks: Tracks, scores: Scores) -> list[MapObject]:
     ranges = np.linalg.norm(offsets, axis=2)
     units = offsets / ranges[..., None]
     parallax = np.arccos(np.clip((units @ units.transpose(0, 2, 1)).min((1, 2)), -1, 1))
-    spread = ellipsoids.centre_covariances(table["state"], table["covariance"])
-    doubt = np.sqrt(np.linalg.eigvalsh(spread)[:, -1])
-    triangulated = (counts >= 3) & (parallax > _PARALLAX) & (doubt < _SURE * ranges.mean(1))
+    doubt, distance = tracks.deviations(rows)
+    triangulated = (
+        (counts >= 3) & (parallax > _PARALLAX) & (np.minimum(doubt / distance, table["doubt"]) < _SURE)
+    )
     misfit = np.sqrt((np.minimum(table["misfits"], 3.0) ** 2).sum(1) / table["used"])
     fits = misfit < np.where((parallax > _AROUND) & (counts > 2 * SLOTS), _MISFIT_AROUND, _MISFIT)
     whole = (used & ~sightings["cut"].any(2)).any(1)
