@@ -92,7 +92,7 @@ class ShelfReferee:
     def verdict(self) -> Verdict:
         seconds = self._taken.get(self._target)
         others = [place for place in range(len(self._row)) if place != self._target]
-        speed = np.abs(self._physics.data.cvel[self._bodies[self._target]]).max()
+        speed = np.linalg.norm(self._physics.data.cvel[self._bodies[self._target], 3:])
         touching = self._touched_by(self._bodies[self._target])
         return Verdict(
             retrieved=seconds is not None,

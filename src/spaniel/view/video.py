@@ -38,8 +38,10 @@ def write_video(path: Path, frames: Iterable[Array], frame_rate: int = FRAME_RAT
     partial, count = path.absolute().with_name(path.name + ".partial"), 0
     try:
         with av.open(str(partial), "w", "mp4", container_options={"movflags": "+faststart"}) as file:
-            stream = file.add_stream("libx264", frame_rate, {"preset": "veryfast", "crf": "23"})
-            stream.width, stream.height, stream.pix_fmt = width, height, "yuv420p"
+            options = {"preset": "veryfast", "crf": "23"}
+            stream = file.add_stream(
+                "libx264", frame_rate, options, width=width, height=height, pix_fmt="yuv420p"
+            )
             for image in chain([first], frames):
                 frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image[:height, :width]), "rgb24")
                 file.mux(stream.encode(frame))

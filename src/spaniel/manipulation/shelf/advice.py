@@ -10,7 +10,6 @@ import numpy as np
 from spaniel.geometry import Array, Pose, rotation_about
 from spaniel.manipulation.shelf.clearance import Lessons, plan
 from spaniel.manipulation.shelf.events import Attempt, Step
-from spaniel.manipulation.shelf.moves import Move
 from spaniel.manipulation.shelf.naming import ByPixel, ByPlace, Wanted, choose
 from spaniel.manipulation.shelf.rows import fit_spines
 from spaniel.manipulation.shelf.spines import Spine, outline_spine
@@ -20,7 +19,6 @@ from spaniel.perception.segmenters import centroid
 from spaniel.robot import Frame, GripperShape
 
 _SQUARE_ON = np.array([[0.0, 0.0, 1.0], [-1.0, 0.0, 0.0], [0.0, -1.0, 0.0]])
-_TIGHT = 0.003
 _ANGLES = np.radians(np.arange(-44, 45, 4))
 
 
@@ -72,15 +70,6 @@ def _rows(view: View, masks: Sequence[Array], pixel: tuple[float, float]) -> lis
     return sorted((row for _, row in rows), key=lambda row: min(math.dist(centroid(m), pixel) for m in row))
 
 
-def _move(view: View, target: Spine, row: Sequence[Spine], shape: GripperShape) -> tuple[Move, str]:
-    """The move, and a doubt about it. The fingers keep closer to the book rather than push anything else."""
-    for lessons in (Lessons(), Lessons(_TIGHT)):
-        move = plan(view, target, row, shape, lessons)
-        if all(any(spine.covers(touch, 0.005) for spine in row) for touch in move.touches):
-            return move, ""
-    return move, "The fingers would push something that was not recognised as a book."
-
-
 def advise(
     frame: Frame,
     masks: Sequence[Array],
@@ -101,11 +90,12 @@ def advise(
         spines, target = fit_spines(view, row), None
         try:
             target = choose(wanted, view, spines)
-            move, doubt = _move(view, target, spines, shape)
+            move = plan(view, target, spines, shape, Lessons())
         except GaveUp as stop:
             failures.append((Step(view, target, None, masks, spines), Attempt(stop.outcome, str(stop))))
             if stop.outcome != "not_found":
                 return failures[-1]
         else:
+            doubt = "The fingers would push something that was not recognised as a book." * move.doubtful
             return Step(view, target, move, masks, spines), Attempt("advised", doubt)
     return failures[0]

@@ -1,7 +1,7 @@
 """The `clearance` strategy: measure the room beside the target, and make the least move that frees it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -19,6 +19,7 @@ LEAST_ROOM = 0.006
 """How far a book must stand out for the fingertips to draw it forward."""
 _ENOUGH_ROOM = FIRM_GRIP + 0.002
 _EDGE_DOUBT = 0.0025
+_TIGHT = 0.003
 _MOST_MOVES = 8
 _RIGHT, _LEFT = 0, 1
 
@@ -50,6 +51,19 @@ def _room(points: Array, target: Spine, fingers: Fingers, height: float) -> tupl
 
 def plan(view: View, target: Spine, row: Sequence[Spine], shape: GripperShape, lessons: Lessons) -> Move:
     """The next move towards holding the target. `row` tells books from other things, and may be old."""
+    # The fingers keep closer to the target rather than push what may be furniture.
+    for margin in (lessons.margin, _TIGHT):
+        move = _plan(view, target, row, shape, replace(lessons, margin=margin))
+        if all(_is_book(touch, row) for touch in move.touches):
+            return move
+    return replace(move, doubtful=True)
+
+
+def _is_book(point: Array, row: Sequence[Spine]) -> bool:
+    return any(book.covers(point, 2 * _EDGE_DOUBT) for book in row)
+
+
+def _plan(view: View, target: Spine, row: Sequence[Spine], shape: GripperShape, lessons: Lessons) -> Move:
     opening = min(target.thickness + 2 * lessons.margin, shape.max_opening)
     if opening < target.thickness + 2 * _EDGE_DOUBT:
         thickness, most = 1000 * target.thickness, 1000 * shape.max_opening
@@ -76,8 +90,8 @@ def plan(view: View, target: Spine, row: Sequence[Spine], shape: GripperShape, l
     def refuse(side: int, finding: str) -> GaveUp:
         return GaveUp(
             "blocked",
-            f"A book on the {('right', 'left')[side]} does not give way, so the row is probably against the "
-            f"back wall. {finding}",
+            f"What stands on the {('right', 'left')[side]} does not give way, so the row is probably against "
+            f"the back wall or the case's side. {finding}",
         )
 
     crowded = [side for side in (_RIGHT, _LEFT) if room[side] < _ENOUGH_ROOM]
@@ -87,7 +101,7 @@ def plan(view: View, target: Spine, row: Sequence[Spine], shape: GripperShape, l
         raise refuse(min(stuck), f"The target {standing}, and the fingers need {1000 * LEAST_ROOM:.0f} mm.")
     # The fingers clear their own lanes, but a book further along the row may stand in the way of the palm.
     reach, aside = palm_room(points, facing(at(0.0), target.lean), shape, opening)
-    if not any(book.covers(at(0.0, aside), _EDGE_DOUBT * 2) for book in row):
+    if not _is_book(at(0.0, aside), row):
         if reach < LEAST_ROOM:
             raise GaveUp("no_room", "Something that is not a book leaves the hand no room beside the target.")
     elif reach < (LEAST_ROOM if can_draw else _ENOUGH_ROOM):
@@ -159,7 +173,8 @@ def _between_fingers(task: ShelfTask, target: Spine, move: Move) -> Skill[Spine 
     grip = task.tips().position[0] - found.front
     room = _room(_before(view, found, above, 0.015), found, fingers, above + 0.02)
     # A neighbour that a finger has missed stands level with the target; one that it has pushed is at its tip.
-    return found if grip > 1.5 * LEAST_ROOM and min(room) > min(grip, FIRM_GRIP) / 2 - 0.002 else None
+    alone = move.doubtful or min(room) > min(grip, FIRM_GRIP) / 2 - 0.002
+    return found if grip > 1.5 * LEAST_ROOM and alone else None
 
 
 def _take(task: ShelfTask, target: Spine, move: Move) -> Skill[bool]:

@@ -35,6 +35,8 @@ class Move:
     opening: float
     touches: tuple[Array, ...] = ()
     """The points that it is meant to push."""
+    doubtful: bool = False
+    """One of those is on no known book, and may be furniture."""
 
     @classmethod
     def straight(

@@ -158,7 +158,7 @@ class ShelfTask:
         else:
             yield from self._travel(start, limits.free_speed, move.opening)
         self.pushes += move.kind != "grasp"
-        speed = self._speed_among_books(move.T_deck_tips.position[0])
+        speed = limits.feel_speed if move.doubtful else self._speed_among_books(move.T_deck_tips.position[0])
         return (yield from self._go(move.T_deck_tips @ T_tips_hand, speed))
 
     def _speed_among_books(self, tips_x: float) -> float:
