@@ -167,7 +167,11 @@ class Run:
         radius = settings.radius or (math.inf if self.world else REAL_RADIUS)
         fence = Fence([from_map(polygon) for polygon in settings.keep_out], radius)
         orders = Orders(
-            settings.find, search_only=settings.search_only, time_limit=settings.time_limit, fence=fence
+            settings.find,
+            search_only=settings.search_only,
+            time_limit=settings.time_limit,
+            fence=fence,
+            clear_way=bool(self.world) if settings.clear_way is None else settings.clear_way,
         )
         if settings.drop_off is not None:
             orders = replace(orders, drop_off=from_map(settings.drop_off)[0])

@@ -40,6 +40,8 @@ class Settings(BaseModel):
     radius: float | None = Field(default=None, ge=2.0, le=1000.0)
     """How far from its start the robot may go."""
     keep_out: tuple[Polygon, ...] = ()
+    clear_way: bool | None = None
+    """Whether to move aside loose things that shut off floor; by default only in simulation."""
 
     strategy: str = "tour"
     grasp: str = "servo"

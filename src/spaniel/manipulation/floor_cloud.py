@@ -61,6 +61,16 @@ class FloorCloud:
         mine = _grown(points, patches, points[choices[best]])
         return cls(points[mine], points[~mine])
 
+    @classmethod
+    def at(cls, depth: Frame, place: Array, floor: float) -> "FloorCloud | None":
+        """Whatever stands at a place."""
+        points, patches = _raised(depth, place, floor)
+        away = np.linalg.norm(points[:, :2] - place[:2], axis=1)
+        if (near := away < 0.07).sum() < _LEAST_POINTS:
+            return None
+        mine = patches == np.argmax(np.bincount(patches[near]))
+        return cls(points[mine], points[~mine])
+
     def followed(self, depth: Frame, floor: float) -> "FloorCloud | None":
         """The same object in a later frame, or None if it is not there. It can never slip to a neighbour."""
         points, patches = _raised(depth, self.centre, floor)

@@ -40,7 +40,8 @@ class GraspJob:
 
     workspace: Workspace
     detector: Detector
-    label: str
+    label: str | None
+    """None for whatever stands at the position; only `servo` is asked for that."""
     position: Array
     """The object map's estimate."""
 

@@ -140,18 +140,23 @@ def _find(job: GraspJob) -> Skill[tuple[FloorCloud | Ending, float]]:
 def _glance(job: GraspJob, aim: Array) -> tuple[FloorCloud | None, Array]:
     """Lock on to the object if it is in view. Also returns where to look next."""
     robot, floor = job.workspace.robot, job.workspace.floor
-    colour = robot.camera("hand").capture()
-    if colour is None or not (seen := job.candidates(colour, masks=True)):
+    if (depth := robot.depth_cameras["hand"].capture()) is None:
         return None, aim
-    places = [at_height(colour, one, job.position[2]) for one in seen]
-    nearest = int(np.argmin([np.linalg.norm(place - job.position) for place in places]))
-    if np.linalg.norm(places[nearest] - job.position) > _SAME_OBJECT:
-        return None, aim
-    depth = robot.depth_cameras["hand"].capture()
-    cloud = None if depth is None else FloorCloud.of(seen[nearest], colour, depth, places[nearest], floor)
-    if depth is None or cloud is None or not _shows(depth.T_world_camera, cloud, robot.depth_cameras["hand"]):
-        return None, places[nearest]
-    return cloud, aim
+    if job.label is None:
+        cloud = FloorCloud.at(depth, aim, floor)
+    else:
+        colour = robot.camera("hand").capture()
+        if colour is None or not (seen := job.candidates(colour, masks=True)):
+            return None, aim
+        places = [at_height(colour, one, job.position[2]) for one in seen]
+        nearest = int(np.argmin([np.linalg.norm(place - job.position) for place in places]))
+        if np.linalg.norm(places[nearest] - job.position) > _SAME_OBJECT:
+            return None, aim
+        aim = places[nearest]
+        cloud = FloorCloud.of(seen[nearest], colour, depth, aim, floor)
+    return (
+        cloud if cloud and _shows(depth.T_world_camera, cloud, robot.depth_cameras["hand"]) else None
+    ), aim
 
 
 def _shows(T_world_camera: Pose, cloud: FloorCloud, camera: Camera) -> bool:

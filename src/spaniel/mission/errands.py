@@ -11,17 +11,21 @@ from spaniel.geometry import Array
 from spaniel.localization.object_map import MapObject
 from spaniel.manipulation.grasp import Ending, GraspJob, holds
 from spaniel.manipulation.place import free_spots, put_down
+from spaniel.manipulation.servo import servo
 from spaniel.manipulation.stance import Stances
 from spaniel.manipulation.workspace import Workspace
 from spaniel.mission.agenda import Agenda, nearest
+from spaniel.mission.clearing import find_blocker, movable_points, spots_aside
 from spaniel.mission.events import Delivered, Listener, PickedUp, Setback
 from spaniel.mission.orders import Methods, Orders
 from spaniel.mission.senses import Senses
-from spaniel.mission.state import Delivery, Load, MissionState, Trouble
+from spaniel.mission.state import IN_THE_WAY, Delivery, Load, MissionState, Trouble
 from spaniel.navigation.search import Searcher, Strategy
 from spaniel.navigation.survey import Survey
 from spaniel.robot.skill import Skill, finish, pause
 
+NO_WAY = "no way leads to a stance that reaches it"
+_MOST_MOVED = 20
 _SAME_OBJECT = 0.3
 _SHIFTED = 0.08
 """An estimate that has moved this far gets a new stance."""
@@ -66,8 +70,8 @@ class Errands:
         state = self.state
         with self._arm_at_work() as workspace:
             bearing = workspace.bearing(entry.position)
-            job = GraspJob(workspace, self.methods.detector, entry.label, entry.position)
-            result = yield from self.methods.grasp(job)
+            label, grasp = (None, servo) if entry.label == IN_THE_WAY else (entry.label, self.methods.grasp)
+            result = yield from grasp(GraspJob(workspace, self.methods.detector, label, entry.position))
             height = float(self.robot.arm.state().T_world_hand.position[2] - workspace.floor)
             if result.ending is not Ending.CLOSED:
                 self.robot.gripper.move(self.robot.gripper.shape.max_opening, workspace.deadline())
@@ -76,8 +80,12 @@ class Errands:
         if result.ending is Ending.CLOSED and holds(self.robot) is not False:
             self._take_off_the_map(entry, result.position)
             state.load = Load(entry, height)
-            self.emit(PickedUp(self.robot.clock.now(), entry))
+            if label is not None:
+                self.emit(PickedUp(self.robot.clock.now(), entry))
             return
+        if label is None and result.ending is Ending.ABSENT:
+            state.floor.low.forget(entry.position, entry.size / 2)
+            state.search_ended = None
         trouble = self.failed_at(
             entry, "it slipped" if result.ending is Ending.CLOSED else result.ending.value
         )
@@ -90,14 +98,21 @@ class Errands:
             state.search_again(entry.position, _LOST_RADIUS if result.ending is Ending.ABSENT else 0.7)
 
     def deliver(self) -> Skill[None]:
-        """Carry the load to the drop-off and put it down."""
+        """Carry the load to the drop-off, or out of the way, and put it down."""
         state, load, spot = self.state, self.state.load, self.orders.drop_off
         assert load is not None
+        aside = load.entry.label == IN_THE_WAY
 
         def stances(survey: Survey) -> Array:
             nonlocal spot
             taken = np.vstack([self.agenda.underfoot(), state.floor.low.points()])
-            for spot in free_spots(self.orders.drop_off, taken, state.floor.tall.points())[:40]:
+            spots = (
+                spots_aside(survey, state, self.orders.drop_off)
+                if aside
+                else free_spots(self.orders.drop_off, taken, state.floor.tall.points())
+            )
+            states = np.empty((0, 3), int)
+            for spot in spots[:40]:
                 if len(states := self.stances.around(survey, spot, spare=0.05)):
                     break
             return states
@@ -112,8 +127,13 @@ class Errands:
             if not (yield from put_down(workspace, spot, load.height)):
                 raise SetbackError("the arm cannot reach the drop-off")
             state.load = None
-            state.deliveries.append(Delivery(load.entry, spot, self.robot.clock.now()))
-            self.emit(Delivered(self.robot.clock.now(), load.entry, spot))
+            if aside:
+                state.search_again(spot, 0.4)
+                state.troubles = [trouble for trouble in state.troubles if trouble.cause != NO_WAY]
+                self.emit(Setback(self.robot.clock.now(), "Moved a thing out of the way", spot))
+            else:
+                state.deliveries.append(Delivery(load.entry, spot, self.robot.clock.now()))
+                self.emit(Delivered(self.robot.clock.now(), load.entry, spot))
             yield from workspace.tuck()
 
     def inspect(self) -> Skill[None]:
@@ -154,9 +174,27 @@ class Errands:
         yield from self._walk_back(near_start, "the start")
         self.state.outcome = self.state.recalled or "done"
 
-    def failed_at(self, entry: MapObject, cause: str) -> Trouble:
+    def blocker(self) -> MapObject | None:
+        """A target to move aside, if a loose thing shuts off unseen floor or a wanted object."""
+        state = self.state
+        if (
+            not self.orders.clear_way
+            or "hand" not in self.robot.depth_cameras
+            or state.moved_aside >= _MOST_MOVED
+        ):
+            return None
+        waiting = [one.position for one in state.troubles if one.cause == NO_WAY and one.label != IN_THE_WAY]
+        movable = movable_points(state, self.agenda.underfoot(), self.orders.drop_off)
+        if (found := find_blocker(self.walker, self.stances, movable, np.array(waiting))) is None:
+            return None
+        place, state.way = found
+        state.moved_aside += 1
+        position = np.append(place, state.floor.floor + 0.03)
+        return MapObject(-1, IN_THE_WAY, position, 0.03, 0.25, 1, True, 1.0, self.robot.clock.now())
+
+    def failed_at(self, entry: MapObject, cause: str, tries: int = 1) -> Trouble:
         trouble = self.state.note_trouble(entry)
-        trouble.tries, trouble.cause = trouble.tries + 1, cause
+        trouble.tries, trouble.cause = trouble.tries + tries, cause
         verdict = "Gave up on" if trouble.given_up else "Failed to take"
         self.emit(Setback(self.robot.clock.now(), f"{verdict} a {entry.label}: {cause}", entry.position))
         return trouble
@@ -203,7 +241,12 @@ class Errands:
             for _ in walk:
                 alike = [one for one in self.agenda.entries(True) if one.label == entry.label]
                 later = next((one for one in alike if one.id == entry.id), None)
-                if (later := later or nearest(alike, entry.position, _SAME_OBJECT)) is None:
+                later = (
+                    entry
+                    if entry.label == IN_THE_WAY
+                    else later or nearest(alike, entry.position, _SAME_OBJECT)
+                )
+                if later is None:
                     self.emit(
                         Setback(self.robot.clock.now(), f"A {entry.label} is no longer there", entry.position)
                     )
@@ -218,14 +261,14 @@ class Errands:
             return True
         state.target = None
         if state.search_ended:
-            self.failed_at(entry, "no way leads to a stance that reaches it")
+            self.failed_at(entry, NO_WAY, tries=2)
             self._doubt_obstacles()
         else:
             state.note_trouble(entry).wait_until = self.robot.clock.now() + _RETRY_SECONDS
         return False
 
     def _walk_back(self, goals: Callable[[Survey], Array], name: str) -> Skill[None]:
-        """Walk to a place that the robot has been to. If the map shows no way, doubt it, then try unknown floor."""
+        """Walk back to a known place. If the map shows no way, doubt it, and then try unknown floor."""
         for venture in (False, False, True, True):
             with closing(self.walker.go(goals, self.strategy.toll, venture=venture)) as walk:
                 for _ in walk:
@@ -244,6 +287,10 @@ class Errands:
 
     def _take_off_the_map(self, entry: MapObject, position: Array) -> None:
         self.state.objects.remove(entry.id)
+        # It may have had a second entry, under another label.
+        for other in self.state.objects.objects(confirmed_only=False):
+            if math.dist(other.position[:2], position[:2]) < 0.05:
+                self.state.objects.remove(other.id)
         self.state.floor.low.forget(position, entry.size / 2 + 0.05)
         if (trouble := self.state.trouble_with(entry)) is not None:
             self.state.troubles.remove(trouble)

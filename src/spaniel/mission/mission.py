@@ -171,6 +171,8 @@ class Mission:
             or (self.senses.arm_busy and self._stage.branch)
         ):
             return
+        if state.recalled:
+            return
         if not agenda.still_wanted():
             state.search_ended = "all that was asked for was found"
             return
@@ -181,6 +183,8 @@ class Mission:
             state.target = entry
         else:
             state.target = nearest(agenda.to_inspect(), pose)
+        if state.target is None and state.search_ended and not state.recalled and self._stage.branch is None:
+            state.target = self.errands.blocker()
 
     def _check_range(self) -> None:
         """Turn for home while the time limit and the battery still allow the walk."""

@@ -22,6 +22,8 @@ class Orders:
     search_only: bool = False
     time_limit: float = 5400.0
     fence: Fence = field(default_factory=Fence)
+    clear_way: bool = False
+    """Whether an unknown loose thing that shuts off floor may be picked up and set aside."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,6 +9,8 @@ from spaniel.navigation.drift import Drift
 from spaniel.navigation.floor_map import FloorMap
 
 MOST_TRIES = 4
+IN_THE_WAY = "thing in the way"
+"""The label of a target that is only to be moved aside."""
 _SAME_PLACE = 0.2
 
 
@@ -79,6 +81,9 @@ class MissionState:
     discards: list[Discard] = field(default_factory=list)
     drop_off: Array | None = None
     """Where the operator has moved it, if at all."""
+    way: Array | None = None
+    """The path (N, 2) that is being cleared."""
+    moved_aside: int = 0
     search_ended: str | None = None
     """Why, once it has."""
     recalled: str | None = None

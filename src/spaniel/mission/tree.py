@@ -43,9 +43,12 @@ class Stage:
         self._skill: Skill[None] | None = None
         self._deadline = self._moved = 0.0
         self._place = (math.inf, math.inf)
+        self._failed = -math.inf
 
     def advance(self, branch: Branch) -> Status:
         now = self._robot.clock.now()
+        if now == self._failed:  # The mission chooses afresh before another step starts.
+            return Status.FAILURE
         try:
             if self.branch is not branch or self._skill is None:
                 self.clear()
@@ -63,6 +66,7 @@ class Stage:
         except Exception as error:
             self.clear()
             self._robot.arm.stop()
+            self._failed = now
             branch.failed(str(error) or type(error).__name__)
             return Status.FAILURE
         return Status.RUNNING

@@ -8,12 +8,14 @@ from spaniel.geometry import Array
 from spaniel.navigation.distances import spread
 
 _APART = 1e4
+_SLOWING = 0.7
+"""The metres that any stop costs, for the bend in the path."""
 
 
 def walks_between(cost: Array, rows: Array, columns: Array) -> Array:
     """The cost (N, N) of walking between cells, by way of their neighbours among them.
 
-    One search from all of them at once finds which are neighbours, where a search from each would be too slow.
+    One search from all of them at once finds which are neighbours; a search from each would be too slow.
     """
     total, owner = spread(cost, rows, columns)
     direct = np.full((len(rows), len(rows)), _APART)
@@ -40,12 +42,23 @@ def tour_cost(walks: Array, order: Array) -> float:
     return float(walks[order[:-1], order[1:]].sum())
 
 
-def with_inserted(walks: Array, order: Array) -> Array:
-    """An open tour from `order[0]`, with each place that it lacks put where it adds the least."""
-    for place in np.setdiff1d(np.arange(len(walks)), order):
+def with_worthwhile(walks: Array, order: Array, gains: Array, rate: float, large: float) -> Array:
+    """An open tour from `order[0]` through the places that gain `large`, or `rate` for each metre of detour.
+
+    Those of `order` keep their order, and each of the others goes where it adds the least.
+    """
+    for place in sorted(np.setdiff1d(np.arange(len(walks)), order), key=lambda place: -gains[place]):
         added = walks[order, place]
         added[:-1] += walks[place, order[1:]] - walks[order[:-1], order[1:]]
-        order = np.insert(order, np.argmin(added) + 1, place)
+        if gains[place] >= min(rate * (added.min() + _SLOWING), large):
+            order = np.insert(order, np.argmin(added) + 1, place)
+    while len(order) > 1 and rate > 0:
+        detours = walks[order[:-1], order[1:]]
+        detours[:-1] += detours[1:] - walks[order[:-2], order[2:]]
+        worth = gains[order[1:]] / np.minimum(rate * np.maximum(detours + _SLOWING, 1e-3), large)
+        if worth.min() >= 1:
+            break
+        order = np.delete(order, np.argmin(worth) + 1)
     return order
 
 

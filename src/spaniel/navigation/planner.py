@@ -16,6 +16,8 @@ _MOVES = np.array([(r, c) for r in range(-2, 3) for c in range(-2, 3) if math.gc
 _NEAR_COST, _CLOSE_COST = 1.5, 0.25
 _GREED = 1.2
 """Weighting the estimate gives up a few percent of the path's cost for a tenth of the search."""
+_CRAB_COST = 0.7
+"""The time lost by walking askew counts extra, since the next walk mostly has to make the turn after all."""
 _TURN_SHARE = 0.6
 """Smoothing spreads a turn over the walking around it, so a turn costs only this share of its time."""
 
@@ -42,6 +44,7 @@ def plan(
     walked, _ = spread(cost * toll, goals[:, 0], goals[:, 1], until=int(start[0] * grid.columns + start[1]))
     moves = np.column_stack([_MOVES[:, 1], _MOVES[:, 0], np.zeros(len(_MOVES))]) * grid.cell
     seconds = step_seconds(moves[None], np.arange(HEADINGS)[:, None] * TURN_STEP, speeds)
+    seconds += _CRAB_COST * (seconds - np.hypot(*moves.T[:2]) / speeds.forward)
     wanted = np.zeros(grid.shape, np.int64)
     np.bitwise_or.at(wanted, (goals[:, 0], goals[:, 1]), 1 << goals[:, 2])
     estimate = walked * np.float32(_GREED * grid.cell / speeds.forward)

@@ -17,7 +17,7 @@ _MOST_POINTS = 256
 
 
 def clearances(path: Array, points: Array, footprint: Footprint) -> Array:
-    """The body's distance, at each pose, from the nearest of the obstacle points; negative for one inside it."""
+    """The body's distance, at each pose, from the nearest obstacle point; negative for one inside it."""
     return _clearances(
         np.ascontiguousarray(path), _beside(path, points), footprint.length / 2, footprint.width / 2
     )
@@ -92,11 +92,17 @@ def _relax(path: Array, points: Array, long: float, wide: float, rounds: int) ->
             x, y, yaw = path[i, 0], path[i, 1], path[i, 2]
             now, away_x, away_y, twist = _nearest(x, y, yaw, around, long, wide)
             push = min(0.15 * (COMFORT - now), 0.012)
+            # The body is fastest facing along the path, unless it is backing or turning on the spot.
+            dx, dy = path[i + 1, 0] - path[i - 1, 0], path[i + 1, 1] - path[i - 1, 1]
+            askew = (math.atan2(dy, dx) - yaw + math.pi) % math.tau - math.pi
+            facing = 0.1 * askew * (abs(askew) < 1.0 and dx * dx + dy * dy > SPACING**2)
             for pull in (0.5, 0.15, 0.0):
                 new_x = x + pull * (path[i - 1, 0] + path[i + 1, 0] - 2 * x) + push * away_x
                 new_y = y + pull * (path[i - 1, 1] + path[i + 1, 1] - 2 * y) + push * away_y
                 new_yaw = (
-                    yaw + pull * (path[i - 1, 2] + path[i + 1, 2] - 2 * yaw) + push * twist / LEVER**2 / 2
+                    yaw
+                    + pull * (path[i - 1, 2] + path[i + 1, 2] - 2 * yaw + facing)
+                    + push * twist / LEVER**2 / 2
                 )
                 if _nearest(new_x, new_y, new_yaw, around, long, wide)[0] >= min(now, 0.075):
                     path[i, 0], path[i, 1], path[i, 2] = new_x, new_y, new_yaw

@@ -5,15 +5,19 @@ import numpy as np
 from spaniel.geometry import Array, wrap
 from spaniel.navigation.floor_map import GIVEN_UP, SEEN
 from spaniel.navigation.gaze import Gaze
-from spaniel.navigation.ordering import improved, tour_cost, walks_between, with_inserted
+from spaniel.navigation.ordering import improved, tour_cost, walks_between, with_worthwhile
 from spaniel.navigation.search import HemmedInError, Searcher, why_search_ended
 from spaniel.navigation.survey import Survey
 from spaniel.navigation.viewpoints import Coverage
 from spaniel.robot import Status
 from spaniel.robot.skill import Skill
 
-_WORTH = (0.5, 0.01)
-"""The square metres that earn a place in the tour: in the main pass, and in the last one."""
+_LEAST, _LARGE = 0.08, 2.0
+"""The square metres that earn a viewpoint at all, and that earn any detour."""
+_RATES = (0.2, 0.0)
+"""The square metres that each metre of a detour must bring: in the main pass, and in the last one."""
+_LOYALTY = 1.5
+_TURN_WEIGHT = 1.3
 _THINK_SECONDS = 1.0
 _CLEARLY_CHEAPER = 2.5
 """The metres that a new order must save."""
@@ -31,7 +35,6 @@ class Tour:
         self._gaze = Gaze(searcher)
         self._stops = np.empty((0, 2))
         self._banned = np.empty((0, 2))
-        self._worth = _WORTH[0]
         self._walks_ahead = np.empty(0)
 
     def glance(self) -> None:
@@ -55,10 +58,9 @@ class Tour:
             while True:
                 if (survey := walker.survey()) is None:
                     raise HemmedInError("there is no free pose next to the robot")
-                self._update_stops(survey)
+                self._plan(survey)
                 if not len(self._stops):
                     return why_search_ended(self._floor)
-                self._order_stops(survey)
                 if walker.head_for(survey, survey.states_near(self._stops[0], 0.0, 0.25)):
                     yield from self._walk()
                 else:
@@ -66,34 +68,40 @@ class Tour:
                     walker.halt()
                     yield
 
-    def _update_stops(self, survey: Survey) -> None:
-        for self._worth in _WORTH:
-            coverage = Coverage(survey)
-            stops = self._stops[survey.reachable[survey.grid.index(self._stops)] > 0]
-            # Later stops claim first, so that the robot makes no detour for floor that it will see anyway.
-            kept = [coverage.claim(stop, self._worth / 2) >= self._worth / 2 for stop in stops[::-1]][::-1]
-            fresh = coverage.cover(self._worth, self._banned)
-            if any(kept) or len(fresh):
+    def _plan(self, survey: Survey) -> None:
+        """Renew the stops and their order, from the first pass that has any."""
+        old = self._stops[survey.reachable[survey.grid.index(self._stops)] > 0]
+        coverage = Coverage(survey)
+        # Later stops claim first, so that the robot makes no detour for floor that it will see anyway.
+        gains = np.array([coverage.claim(stop, _LEAST / 2) for stop in old[::-1]])[::-1]
+        old, gains = old[gains >= _LEAST / 2], gains[gains >= _LEAST / 2]
+        fresh, fresh_gains = coverage.cover(_LEAST, self._banned)
+        stops, gains = np.vstack([old, fresh]), np.concatenate([[np.inf], _LOYALTY * gains, fresh_gains])
+        if not len(stops):
+            self._stops, self._floor.misses[coverage.wanted] = stops, GIVEN_UP
+            return
+        walks = self._walks(survey, stops)
+        for rate in _RATES:
+            # The largest first, so that a scrap is priced against the tour that is needed anyway.
+            order = with_worthwhile(walks, np.arange(len(old) + 1), gains, rate, _LARGE)
+            if len(order) > 1:
                 break
-        self._kept = sum(kept)
-        self._stops = np.vstack([stops[np.array(kept, bool)], fresh])
-        if not len(self._stops):
-            self._floor.misses[coverage.wanted] = GIVEN_UP
+        better = improved(walks, order)
+        if tour_cost(walks, better) < tour_cost(walks, order) - _CLEARLY_CHEAPER:
+            order = better
+        self._stops, self._walks_ahead = stops[order[1:] - 1], walks[order[:-1], order[1:]]
 
-    def _order_stops(self, survey: Survey) -> None:
-        rows, columns = survey.grid.index(self._stops)
+    def _walks(self, survey: Survey, stops: Array) -> Array:
+        """The metres between the robot, which comes first, and the stops. Its first turn counts too."""
+        rows, columns = survey.grid.index(stops)
         walks = walks_between(
             survey.cost, np.append(survey.start[0], rows), np.append(survey.start[1], columns)
         )
         walks *= survey.grid.cell
         (x, y, yaw), speeds = survey.lead_in[-1], self._walker.base.speeds
-        turns = np.abs(wrap(np.arctan2(self._stops[:, 1] - y, self._stops[:, 0] - x) - yaw))
-        walks[0, 1:] = survey.metres[rows, columns] + turns * speeds.forward / speeds.turn
-        order = with_inserted(walks, np.arange(self._kept + 1))
-        better = improved(walks, order)
-        if tour_cost(walks, better) < tour_cost(walks, order) - _CLEARLY_CHEAPER:
-            order = better
-        self._stops, self._walks_ahead = self._stops[order[1:] - 1], walks[order[:-1], order[1:]]
+        turns = np.abs(wrap(np.arctan2(stops[:, 1] - y, stops[:, 0] - x) - yaw))
+        walks[0, 1:] = survey.metres[rows, columns] + _TURN_WEIGHT * turns * speeds.forward / speeds.turn
+        return walks
 
     def _walk(self) -> Skill[None]:
         """Walk for a moment. At a viewpoint that still has floor to show, stand and look round."""

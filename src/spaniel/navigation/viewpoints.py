@@ -22,7 +22,7 @@ _BLOCK = 4
 
 @cache
 def _sight_lines(cell: float) -> Array:
-    """The offsets within range, nearest first: row, column, the index of the one before it, and is it visible."""
+    """The offsets within range, nearest first: row, column, the index of the one before, and if it shows."""
     reach = round(RANGE / cell)
     span = range(-reach, reach + 1)
     offsets = sorted(
@@ -66,8 +66,8 @@ class Coverage:
         self._cells = before
         return shown
 
-    def cover(self, least: float, banned: Array) -> Array:
-        """Greedily pick viewpoints (N, 2) that each add `least` square metres, away from banned points (M, 2)."""
+    def cover(self, least: float, banned: Array) -> tuple[Array, Array]:
+        """Greedily pick viewpoints (N, 2) away from banned ones. Also their square metres, at least `least`."""
         survey, grid = self._survey, self._survey.grid
         rows, columns = np.nonzero(survey.reachable)
         wanted_rows, wanted_columns = np.nonzero(self.wanted)
@@ -87,8 +87,8 @@ class Coverage:
             ]
         rows, columns = rows[chosen], columns[chosen]
         appeal = 1 / np.sqrt(survey.cost[rows, columns].astype(float))
-        picked = _greedy(self._cells, rows, columns, appeal, self._lines, max(round(least / grid.cell**2), 1))
-        return grid.centres(rows[picked], columns[picked])
+        gains = _greedy(self._cells, rows, columns, appeal, self._lines, max(round(least / grid.cell**2), 1))
+        return grid.centres(rows[gains > 0], columns[gains > 0]), gains[gains > 0] * grid.cell**2
 
 
 @kernel
@@ -116,7 +116,7 @@ def _look(cells: Array, row: int, column: int, lines: Array, depths: Array, clai
 @kernel
 def _greedy(cells: Array, rows: Array, columns: Array, appeal: Array, lines: Array, least: int) -> Array:
     """Gains only shrink, so a candidate is looked at again only when it comes to the top."""
-    depths, picked = np.empty(len(lines), np.int64), np.zeros(len(rows), np.bool_)
+    depths, picked = np.empty(len(lines), np.int64), np.zeros(len(rows), np.int64)
     queue = [(-np.inf, i) for i in range(len(rows))]
     while queue:
         i = heapq.heappop(queue)[1]
@@ -127,5 +127,5 @@ def _greedy(cells: Array, rows: Array, columns: Array, appeal: Array, lines: Arr
             heapq.heappush(queue, (-gain * appeal[i], i))
         else:
             _look(cells, rows[i], columns[i], lines, depths, True)
-            picked[i] = True
+            picked[i] = gain
     return picked

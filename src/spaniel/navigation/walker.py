@@ -56,9 +56,14 @@ class Walker:
     def pose(self) -> Array:
         return self.base.state().T_world_body.planar
 
-    def survey(self, venture: bool = False) -> Survey | None:
-        """None if the robot is hemmed in. With `venture`, unknown floor counts as free."""
+    def survey(self, venture: bool = False, passing: Array | None = None) -> Survey | None:
+        """None if the robot is hemmed in.
+
+        With `venture`, unknown floor counts as free. The obstacle points (N, 2) in `passing` are left out.
+        """
         points = self._points()
+        if passing is not None:
+            points = points[~np.isin(points @ (1, 1j), passing @ (1, 1j))]
         lattice = Lattice.around(
             points, self.floor.grid, self.floor.known | venture, self.base.footprint, MARGIN
         )
