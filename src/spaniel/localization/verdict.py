@@ -27,6 +27,8 @@ _MISFIT = 1.6
 _AROUND, _MISFIT_AROUND = np.radians(90.0), 2.1
 """A thing that was long followed from sides this far apart is still, even if its shape is no ellipsoid."""
 _WITHIN = 0.6
+_OFF_CENTRE = 0.05
+"""The share of its size by which a real shape's centre differs from its ellipsoid's, however well seen."""
 _PEERS = 6
 _ODD_SIZE = 1.35
 
@@ -141,7 +143,7 @@ def report(tracks: Tracks, scores: Scores) -> list[MapObject]:
             id=tally.id,
             label=tally.label,
             position=table["centre"][k],
-            sigma=float(sigma[k]),
+            sigma=float(np.hypot(sigma[k], _OFF_CENTRE * table["size"][k])),
             size=float(table["size"][k]),
             sightings=tally.sightings,
             confirmed=bool(confirmed[k]),
