@@ -19,6 +19,8 @@ GRASPS = {
     "servo": "spaniel.manipulation.servo:servo",
     "steps": "spaniel.manipulation.steps:steps",
     "steps-early": "spaniel.manipulation.steps:steps_early",
+    "pick-pixel": "spaniel.manipulation.picks:pick_pixel",
+    "pick-ray": "spaniel.manipulation.picks:pick_ray",
 }
 FLOOR_GAP = 0.004
 """How far above the floor the fingertips pass."""

@@ -226,7 +226,7 @@ class Mission:
         return places(self.agenda.doubts())
 
     def _avoided(self) -> Array:
-        return np.vstack([self.agenda.underfoot(), self.orders.fence.points])
+        return np.vstack([self.agenda.underfoot(), self.orders.fence.points, self.senses.unsafe])
 
     def emit(self, event: Event) -> None:
         for listener in self.listeners:

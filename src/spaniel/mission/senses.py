@@ -25,6 +25,7 @@ _WORTH_A_FRAME = 12
 _QUIET_SECONDS = 0.15
 """Between two questions to the map about one camera."""
 _ARM_RADIUS = 0.3
+_FOOTING_SECONDS, _FOOTING_RADIUS = 0.5, 1.5
 
 
 class Senses:
@@ -32,6 +33,7 @@ class Senses:
 
     Attributes:
         arm_busy: whether the arm is out at work, where its camera shows no floor and others show the arm.
+        unsafe: points (N, 2) around the drops and bad ground that the robot has reported.
     """
 
     def __init__(
@@ -47,6 +49,8 @@ class Senses:
         self._robot, self._state, self._detector, self._labels = robot, state, detector, labels
         self._watched, self._emit = watched, emit
         self.arm_busy = False
+        self.unsafe: Array = np.empty((0, 2))
+        self._footing_read = -math.inf
         self._depth_cameras = {
             name: camera for name, camera in robot.depth_cameras.items() if not camera.on_hand
         }
@@ -68,6 +72,7 @@ class Senses:
     def scan(self) -> None:
         assert self._robot.base is not None
         base, now, floor = self._robot.base.state(), self._robot.clock.now(), self._state.floor
+        self._read_footing(base.T_world_body.position[:2], now)
         travel, moving = base.velocity * (1, 1, 0), np.abs(base.velocity).max() > 0.05
         hand = self._robot.arm.state().T_world_hand.position if self.arm_busy else None
         for name, camera in self._depth_cameras.items():
@@ -83,6 +88,14 @@ class Senses:
             scan = scan_of(frame, base.floor, camera.T_mount_camera, self._robot.base.footprint)
             self._state.drift.correct(scan, floor)
             floor.add(scan)
+
+    def _read_footing(self, place: Array, now: float) -> None:
+        if self._robot.footing is None or now - self._footing_read < _FOOTING_SECONDS:
+            return
+        if (points := self._robot.footing.unsafe()) is not None:
+            near = np.linalg.norm(points[:, :2] - place, axis=1) <= _FOOTING_RADIUS
+            far = np.linalg.norm(self.unsafe - place, axis=1) > _FOOTING_RADIUS
+            self.unsafe, self._footing_read = np.vstack([self.unsafe[far], points[near, :2]]), now
 
     def look(self, cameras: Collection[str]) -> None:
         if self.arm_busy:

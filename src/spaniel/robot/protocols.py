@@ -224,6 +224,21 @@ class Battery(Protocol):
     def seconds_left(self) -> float: ...
 
 
+class Footing(Protocol):
+    def unsafe(self) -> Array | None:
+        """World points (N, 3) that outline the drops and bad ground within 1.5 m or more; None if unknown."""
+
+
+class Picker(Protocol):
+    """The robot's own grasp planner. A pick is DONE once it holds something, and BLOCKED if it failed."""
+
+    def pick_pixel(self, frame: Frame, pixel: Array, deadline: float) -> Motion:
+        """Take what shows at a pixel of a camera's newest frame."""
+
+    def pick_ray(self, origin: Array, direction: Array, deadline: float) -> Motion:
+        """Take the first thing along a world ray."""
+
+
 @dataclass(frozen=True, eq=False)
 class Robot:
     """A robot's parts. Those that default to nothing are capabilities that it may lack."""
@@ -241,6 +256,8 @@ class Robot:
     battery: Battery | None = None
     postures: Postures | None = None
     """A robot with a base needs these."""
+    footing: Footing | None = None
+    picker: Picker | None = None
     frame_id: str | None = None
     """A name for the world frame, which changes when the robot reboots."""
 

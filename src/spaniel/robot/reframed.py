@@ -7,7 +7,18 @@ import numpy as np
 
 from spaniel.geometry import Array, Pose
 from spaniel.robot.frame import Frame
-from spaniel.robot.protocols import Arm, ArmState, Base, BaseState, Camera, Motion, RayCaster, Robot
+from spaniel.robot.protocols import (
+    Arm,
+    ArmState,
+    Base,
+    BaseState,
+    Camera,
+    Footing,
+    Motion,
+    Picker,
+    RayCaster,
+    Robot,
+)
 
 Correction = Callable[[], Pose]
 
@@ -21,6 +32,8 @@ def reframed(robot: Robot, T_map_odom: Correction) -> Robot:
         depth_cameras={name: _Camera(camera, T_map_odom) for name, camera in robot.depth_cameras.items()},
         base=robot.base and _Base(robot.base, T_map_odom),
         ray_caster=robot.ray_caster and _RayCaster(robot.ray_caster, T_map_odom),
+        footing=robot.footing and _Footing(robot.footing, T_map_odom),
+        picker=robot.picker and _Picker(robot.picker, T_map_odom),
     )
 
 
@@ -74,6 +87,28 @@ class _Arm:
 
     def stop(self) -> None:
         self._arm.stop()
+
+
+class _Footing:
+    def __init__(self, footing: Footing, T_map_odom: Correction) -> None:
+        self._footing, self._T_map_odom = footing, T_map_odom
+
+    def unsafe(self) -> Array | None:
+        points = self._footing.unsafe()
+        return None if points is None else self._T_map_odom().apply(points)
+
+
+class _Picker:
+    def __init__(self, picker: Picker, T_map_odom: Correction) -> None:
+        self._picker, self._T_map_odom = picker, T_map_odom
+
+    def pick_pixel(self, frame: Frame, pixel: Array, deadline: float) -> Motion:
+        T_odom_camera = self._T_map_odom().inverse() @ frame.T_world_camera
+        return self._picker.pick_pixel(replace(frame, T_world_camera=T_odom_camera), pixel, deadline)
+
+    def pick_ray(self, origin: Array, direction: Array, deadline: float) -> Motion:
+        T_odom_map = self._T_map_odom().inverse()
+        return self._picker.pick_ray(T_odom_map.apply(origin), T_odom_map.rotation @ direction, deadline)
 
 
 class _RayCaster:

@@ -26,12 +26,12 @@ _LOST = 0.5
 class _Course:
     """A path, timed. `time` runs at `pace`, which is 1 at full speed and less before bends and the end."""
 
-    def __init__(self, path: Array, pose: Array, velocity: Array) -> None:
+    def __init__(self, path: Array, pose: Array, velocity: Array, speeds: Speeds) -> None:
         path = path[np.r_[True, np.abs(steps(path)).max(axis=1) > 1e-6]] if len(path) > 1 else path
         if len(path) == 1:
             path = np.array([path[0] - (0, 0, 1e-6), path[0]])
         moves = steps(path)
-        seconds = step_seconds(moves, path[:-1, 2] + moves[:, 2] / 2, SPEEDS)
+        seconds = step_seconds(moves, path[:-1, 2] + moves[:, 2] / 2, speeds)
         rates = moves / seconds[:, None]
         limits = _PLANNED_SHARE * np.array([SPEEDS.acceleration, SPEEDS.acceleration, _TURN_ACCELERATION])
         ramps = 1 / np.linalg.norm(rates / limits, axis=1)
@@ -121,13 +121,13 @@ class SimBase:
         return BaseState(self.T_world_body(), np.array(self._velocity), self._floor)
 
     def follow(self, path: Array, deadline: float) -> Motion:
-        command, path = Command(self._physics, deadline), np.array(path, float)
+        command, path, speeds = Command(self._physics, deadline), np.array(path, float), self.speeds
 
         def start() -> None:
             self._end(Status.CANCELLED)
             self._command, self._course = (
                 command,
-                _Course(path, np.array(self._pose), np.array(self._velocity)),
+                _Course(path, np.array(self._pose), np.array(self._velocity), speeds),
             )
 
         self._physics.send(start)

@@ -1,0 +1,1 @@
+"""Real robots, and ROS 2."""
