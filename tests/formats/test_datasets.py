@@ -42,7 +42,8 @@ def coco(name="a.jpg", **extra):
 
 LAYOUTS = {
     "roboflow": {
-        "data.yaml": "train: ../train/images\nval: ../valid/images\ntest: ../test/images\nnames: [mug, plate]",
+        "data.yaml": "train: ../train/images\nval: ../valid/images\ntest: ../test/images\n"
+        "names: [mug, plate]",
         "valid/images/a.jpg": None,
         "valid/labels/a.txt": ROW,
     },

@@ -86,7 +86,7 @@ def train(
         outlined = 2 * sum(each.outline is not None for each in objects) > len(objects)
         card = Card(labels=dataset.labels, size=size or photos.working_size(taught), masks=outlined)
         examples = photos.Photos(taught, card.labels, card.size, rng)
-        learner = Learner(loop.adapted(start or SHIPPED, card.labels, examples, rng), _RATE)
+        learner = Learner(loop.adapted(start or SHIPPED, card.labels, examples), _RATE)
         counts = {"training_images": len(taught), "validation_images": len(judged)}
 
         def judge(model: Path) -> dict[str, Any]:

@@ -1,10 +1,14 @@
-"""Runs Spaniel's own network.
+"""Runs Spaniel's own network, which first glances over the image and then looks closely at what it noticed.
 
-Each cell of 4 x 4 pixels gives:
-- `scores`: a logit for each class, high in the middle of an object if the cell's box is good;
-- `sides`: the distances from the cell's centre to the left, top, right and bottom of its object, as
-  asinh(pixels / 4), which is fine for small objects and still reaches across large ones;
-- `interior`: a logit for each of its 16 pixels, high where the pixel and its neighbours share one object.
+The glance gives, for each cell of 4 x 4 pixels:
+- `presence`: a logit, high in the middle of any object if the cell's box is good;
+- `sides`: the distances from the cell's centre to the left, top, right and bottom of that object, as
+  asinh(pixels / 4), which is fine for small objects and still reaches across large ones.
+
+The close look takes a crop round each proposed box, always of one size and contrast, and gives:
+- `classes`: a logit for each class;
+- `fit`: four corrections to the box, in tenths of its size, and a logit of the overlap that it then earns;
+- `shape`: a logit for each pixel of the crop, high on the object, as 8 x 8 cells of 4 x 4.
 """
 
 from typing import Any
@@ -14,16 +18,21 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from spaniel.geometry import Array
-from spaniel.perception.boxes import LEAST_SCORE, MOST_DETECTIONS, as_box, clipped, overlap
+from spaniel.perception.boxes import LEAST_SCORE, as_box, clipped, overlap
+from spaniel.perception.crops import CROP, crops_of, in_crop, pasted, sizes
 from spaniel.perception.detection import Detection
 
 CELL = 4
 GRAIN = 32
-"""The network's input has sides that are multiples of this."""
-OUTPUTS = ("scores", "sides", "interior")
-_SAME_OBJECT = 0.55
-_MOST_VOTES = 6000
-_CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+"""The image that the network takes has sides that are multiples of this."""
+GLANCE, LOOK = ("presence", "sides"), ("classes", "fit", "shape")
+STEP = 0.1
+_LEAST_PRESENCE = 0.12
+_MOST_PROPOSALS = 200
+_COARSE = 4
+"""A second glance, at the image shrunk this many times, takes in objects that are too large for the first."""
+_LARGE = 44
+_NO_IMAGE, _NO_CROPS = np.zeros((0, 3, GRAIN, GRAIN), np.float32), np.zeros((0, 4, CROP, CROP), np.float32)
 
 
 class Card(BaseModel, frozen=True):
@@ -52,7 +61,7 @@ def shrunk(image: Array, size: int) -> Array:
 
 
 class NetworkDetector:
-    """A `Detector` over an ONNX Runtime session. Cells vote for boxes, and then form their object's mask."""
+    """A `Detector` over an ONNX Runtime session. Each half of the graph idles while it is given nothing."""
 
     def __init__(self, session: Any, card: Card) -> None:
         self.labels = card.labels
@@ -61,82 +70,90 @@ class NetworkDetector:
 
     def detect(self, image: Array, masks: bool = False) -> list[Detection]:
         small = shrunk(image, self.card.size)
-        height, width = small.shape[:2]
-        logits, sides, interior = (maps[0] for maps in self._session.run(OUTPUTS, {"image": _tensor(small)}))
-        boxes, scores = _elect(logits, sides, width, height)
-        shown = scores[:, : len(self.labels)]
-        best = shown.max(axis=1)
-        owners = None
-        if masks and self.card.masks and len(boxes):
-            owners = _owners(boxes, scores.max(axis=1), sides, interior)[:height, :width]
-            owners = cv2.resize(owners, image.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-        boxes = boxes * np.tile(np.divide(image.shape[1::-1], (width, height)), 2)
+        small = cv2.cvtColor(small, cv2.COLOR_GRAY2RGB) if small.ndim == 2 else np.ascontiguousarray(small)
+        proposed, presence = self._propose(small)
+        if not len(proposed):
+            return []
+        inputs = {"image": _NO_IMAGE, "crops": crops_of(small, proposed).transpose(0, 3, 1, 2)}
+        classes, fit, shape = self._session.run(LOOK, inputs)
+        classes, fit = classes[..., 0, 0], fit[..., 0, 0]
+        shape = (
+            shape.reshape(-1, CELL, CELL, *shape.shape[2:]).transpose(0, 3, 1, 4, 2).reshape(-1, CROP, CROP)
+        )
+        boxes = clipped(proposed + STEP * fit[:, :4] * sizes(proposed), *small.shape[1::-1])
+        quality = _chance(fit[:, 4]) * presence**0.15 * ((boxes[:, 2:] - boxes[:, :2]).min(axis=1) >= 1)
+        odds = np.exp(classes - classes.max(axis=1, keepdims=True))
+        scores = quality[:, None] * odds[:, : len(self.labels)] / odds.sum(axis=1, keepdims=True)
+        best, scale = scores.max(axis=1), _scale(small, image)
+        kept = _distinct(boxes, quality, proposed, shape if self.card.masks else None)
         return [
             Detection(
-                self.labels[shown[index].argmax()],
+                self.labels[scores[index].argmax()],
                 float(best[index]),
-                as_box(boxes[index]),
-                None if owners is None else owners == index + 1,
+                as_box(boxes[index] * scale),
+                pasted(shape[index], proposed[index] * scale, image.shape[:2])
+                if masks and self.card.masks
+                else None,
             )
-            for index in np.argsort(-best, kind="stable")
+            for index in sorted(kept, key=lambda index: -best[index])
             if best[index] >= LEAST_SCORE
         ]
 
+    def _propose(self, image: Array) -> tuple[Array, Array]:
+        coarse = shrunk(image, max(image.shape[:2]) // _COARSE + 1)
+        (boxes, chances), (more, theirs) = self._glance(image), self._glance(coarse)
+        more = more * _scale(coarse, image)
+        large = sizes(more).min(axis=1) > _LARGE
+        return strongest(np.vstack([boxes, more[large]]), np.hstack([chances, theirs[large]]))
 
-def _tensor(image: Array) -> Array:
-    height, width = image.shape[:2]
-    tensor = np.zeros((1, 3, height + -height % GRAIN, width + -width % GRAIN), np.float32)
-    for plane, colour in zip(tensor[0], cv2.split(image) if image.ndim == 3 else [image] * 3, strict=True):
-        plane[:height, :width] = colour
-        plane[:height, :width] *= 1 / 127.5
-        plane[:height, :width] -= 1
-    return tensor
-
-
-def _cell_boxes(sides: Array, rows: Array, columns: Array) -> Array:
-    centres = np.column_stack([columns, rows, columns, rows]).astype(np.float32) + 0.5
-    reach = np.sinh(sides[:, rows, columns].T.clip(-1, 8))
-    boxes: Array = CELL * (centres + reach * np.array([-1, -1, 1, 1], np.float32))
-    return boxes
-
-
-def _elect(logits: Array, sides: Array, width: int, height: int) -> tuple[Array, Array]:
-    """Boxes (N, 4) and class scores (N, classes): the best cell left, averaged with those that agree."""
-    strongest = logits.max(axis=0)
-    rows, columns = np.nonzero(strongest > np.log(LEAST_SCORE / (1 - LEAST_SCORE)))
-    order = np.argsort(-strongest[rows, columns], kind="stable")[:_MOST_VOTES]
-    rows, columns = rows[order], columns[order]
-    votes = clipped(_cell_boxes(sides, rows, columns), width, height)
-    chances = 1 / (1 + np.exp(-logits[:, rows, columns].T.clip(-30, 30)))
-    weights = chances.max(axis=1) ** 4
-    left = np.flatnonzero((votes[:, 2:] - votes[:, :2]).min(axis=1) >= 1)
-    boxes: list[Array] = []
-    scores = []
-    while len(left) and len(boxes) < MOST_DETECTIONS:
-        agree = overlap(votes[left[0]], votes[left]) > _SAME_OBJECT
-        voters, left = left[agree], left[~agree]
-        share = weights[voters] / weights[voters].sum()
-        boxes.append(share @ votes[voters])
-        mean = share @ chances[voters]
-        scores.append(mean * (chances[voters[0]].max() / mean.max()))
-    return np.reshape(boxes, (-1, 4)), np.reshape(scores, (-1, len(logits)))
+    def _glance(self, image: Array) -> tuple[Array, Array]:
+        height, width, _ = image.shape
+        tensor = np.zeros((1, 3, height + -height % GRAIN, width + -width % GRAIN), np.float32)
+        for plane, colour in zip(tensor[0, :, :height, :width], cv2.split(image), strict=True):
+            plane[:] = colour
+            plane *= 1 / 127.5
+            plane -= 1
+        presence, sides = self._session.run(GLANCE, {"image": tensor, "crops": _NO_CROPS})
+        return peaks(presence[0, 0], sides[0], width, height)
 
 
-def _owners(boxes: Array, scores: Array, sides: Array, interior: Array) -> Array:
-    """For each pixel, one more than the index of the box whose object covers it, or 0.
+def _scale(small: Array, large: Array) -> Array:
+    return np.tile(np.divide(large.shape[1::-1], small.shape[1::-1]), 2)
 
-    A cell belongs to the box that is most like its own. From the middles of the cells, ownership spreads
-    through interior pixels, so it stops at the seam between two objects wherever in a cell that lies.
-    """
-    _, height, width = interior.shape
-    inside = (interior > 0).reshape(CELL, CELL, height, width)
-    rows, columns = np.nonzero(inside[2, 2])
-    fit = overlap(_cell_boxes(sides, rows, columns)[:, None], boxes.astype(np.float32)[None])
-    winner = (fit * np.sqrt(scores, dtype=np.float32)).argmax(axis=1)
-    owners = np.zeros((height * CELL, width * CELL), np.uint16)
-    owners[rows * CELL + 2, columns * CELL + 2] = (winner + 1) * (fit[np.arange(len(fit)), winner] > 0.2)
-    free = inside.transpose(2, 0, 3, 1).reshape(owners.shape)
-    for _ in range(CELL + 1):
-        np.copyto(owners, cv2.dilate(owners, _CROSS), where=free & (owners == 0))
-    np.copyto(owners, cv2.dilate(owners, _CROSS), where=owners == 0)  # The rim, which is not interior.
-    return owners
+
+def _chance(logits: Array) -> Array:
+    chances: Array = 1 / (1 + np.exp(-logits.clip(-30, 30)))
+    return chances
+
+
+def peaks(presence: Array, sides: Array, width: int, height: int) -> tuple[Array, Array]:
+    """The boxes (N, 4) and chances (N,) of the cells that outdo their neighbours."""
+    least = np.log(_LEAST_PRESENCE / (1 - _LEAST_PRESENCE))
+    rows, columns = np.nonzero((presence > least) & (presence == cv2.dilate(presence, np.ones((3, 3)))))
+    reach = np.sinh(sides[:, rows, columns].T.clip(-1, 8)) * (-1, -1, 1, 1)
+    boxes = clipped(CELL * (np.column_stack([columns, rows, columns, rows]) + 0.5 + reach), width, height)
+    real = (boxes[:, 2:] - boxes[:, :2]).min(axis=1) >= 2
+    return boxes[real], _chance(presence[rows, columns])[real]
+
+
+def strongest(boxes: Array, chances: Array) -> tuple[Array, Array]:
+    """Those that no better one resembles."""
+    rectangles = np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]]).tolist()
+    kept = np.array(cv2.dnn.NMSBoxes(rectangles, chances.tolist(), 0, 0.6), int)[:_MOST_PROPOSALS]
+    return boxes[kept], chances[kept]
+
+
+def _distinct(boxes: Array, quality: Array, proposed: Array, shapes: Array | None) -> list[int]:
+    """One index for each object. Leaning books share most of a box, so masks decide where there are any."""
+    shared = overlap(boxes[:, None], boxes[None])
+    same = shared > 0.55
+    if shapes is not None:
+        x, y = np.moveaxis(in_crop((boxes[:, :2] + boxes[:, 2:]) / 2, proposed[:, None]), 2, 0)
+        x, y = (each.astype(int).clip(0, CROP - 1) for each in (x, y))
+        same = (shared > 0.75) | ((shared > 0.15) & (shapes[np.arange(len(boxes))[:, None], y, x] > 0))
+    kept, left = [], quality >= LEAST_SCORE
+    for index in np.argsort(-quality, kind="stable").tolist():
+        if left[index]:
+            kept.append(index)
+            left &= ~same[index]
+    return kept

@@ -84,7 +84,7 @@ def average_precision(
             e["category_id"] == number and not e["iscrowd"] and e["area"] >= smallest**2 for e in sides[0]
         ):
             classes[label] = {
-                "objects": count,
+                "objects": int(count),
                 "ap50": round(float(precision[0].mean()), 4),
                 "ap50_95": round(float(precision.mean()), 4),
             }

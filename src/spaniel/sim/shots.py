@@ -95,12 +95,13 @@ def aim(
 ) -> tuple[Intrinsics, Pose]:
     """Draw a camera that has some object in view, and stand Spot where that camera would be its own.
 
-    A `size` under FULL gives the part of the frame that holds the object.
+    A `size` under FULL gives the part of the frame that holds the object, most often shrunk until it fits.
     """
     view, books = VIEWS[name], stage.classes == "book"
-    subjects = stage.centres[books] if books.any() else stage.centres
+    subjects = np.flatnonzero(books | ~books.any())
     for _ in range(200):
-        subject, pixel = subjects[rng.integers(len(subjects))], rng.random(2) ** (1, 1.4) * FULL
+        chosen = subjects[rng.integers(len(subjects))]
+        subject, pixel = stage.centres[chosen], rng.random(2) ** (1, 1.4) * FULL
         camera = Intrinsics.centred(*FULL, rng.uniform(*view.focal))
         heading, pitch, roll = np.radians(
             rng.uniform((-view.heading, view.pitch[0], -view.roll), (view.heading, view.pitch[1], view.roll))
@@ -114,15 +115,8 @@ def aim(
         else:
             distance = math.exp(rng.uniform(*np.log(view.distance)))
         eye = subject - distance * ray
-        # A small part of the frame is no use for a near subject, and most of a floor is far away.
-        nearest = (
-            0.08
-            if size[1] > 300
-            else 0.15 * camera.fx / size[1] * rng.uniform(0.8, 2 if size[1] < 150 else 1)
-        )
-        nearest = min(nearest, 0.7) if name == "top-down" else nearest
         if (
-            nearest < distance < _FURTHEST
+            0.08 < distance < _FURTHEST
             and eye[2] > 0.05
             and abs(eye[1]) < view.sideways
             and _in_sight(stage, eye, ray, distance)
@@ -132,16 +126,15 @@ def aim(
     if view.stage is stages.room_stage:
         _stand_spot(stage, name, T_world_camera, heading, rng)
     if size != FULL:
-        aimless = rng.random() < 0.06
-        if rng.random() < 0.15:
+        zoom = min(size) * distance / (3.2 * stage.radii[chosen] * camera.fx) * rng.uniform(0.5, 1.3)
+        zoom = 1 if books.any() or rng.random() < 0.12 else min(zoom, 1)
+        if rng.random() < 0.12:
             pixel = next(iter(rng.permutation(_round_parts(stage, camera, T_world_camera))), pixel)
-        corner = (
-            rng.random(2) ** (1, 2) * np.subtract(FULL, size)
-            if aimless
-            else pixel - rng.uniform(0.2, 0.8, 2) * size
-        )
+        if not books.any() and rng.random() < (0.4 if size[1] > 150 else 0.08):  # Walls and floors.
+            pixel, zoom = rng.random(2) ** (1, 2) * FULL, min(4 ** rng.uniform(-1.1, 0.3), 1)
+        cx, cy = zoom * (np.array([camera.cx, camera.cy]) - pixel) + rng.uniform(0.25, 0.75, 2) * size
         camera = replace(
-            camera, width=size[0], height=size[1], cx=camera.cx - corner[0], cy=camera.cy - corner[1]
+            camera, width=size[0], height=size[1], fx=zoom * camera.fx, fy=zoom * camera.fy, cx=cx, cy=cy
         )
     return camera, T_world_camera
 

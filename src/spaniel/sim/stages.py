@@ -44,6 +44,8 @@ class Stage:
     """bool (N,): False for the distractors."""
     centres: Array
     """(N, 3)."""
+    radii: Array
+    """(N,), of each object's main part."""
     owner: Array
     """For each geom, one more than the index of its object, or 0. The last entry serves the sky's id, -1."""
     wild: bool
@@ -57,10 +59,11 @@ def _stage(spec: mujoco.MjSpec, cast: _Cast, kinds: Kinds, lighting: Lighting, w
     owner = np.zeros(model.ngeom + 1, np.int16)
     for number, (_, geoms) in enumerate(cast, 1):
         owner[[geom.id for geom in geoms]] = number
-    centres = data.geom_xpos[[geoms[0].id for _, geoms in cast]]
+    mains = [geoms[0].id for _, geoms in cast]
+    centres, radii = data.geom_xpos[mains], model.geom_rbound[mains]
     classes = np.array([kind for kind, _ in cast])
     labelled = np.isin(classes, [*LABELS, *kinds])
-    return Stage(model, data, Renderer(model, lighting), classes, labelled, centres, owner, wild)
+    return Stage(model, data, Renderer(model, lighting), classes, labelled, centres, radii, owner, wild)
 
 
 def _wild_lighting(rng: np.random.Generator) -> Lighting:

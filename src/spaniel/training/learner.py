@@ -1,12 +1,15 @@
 """One step of learning."""
 
 import copy
+from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from spaniel.training.looks import look_losses, looks_at
 from spaniel.training.network import Network
-from spaniel.training.targets import Batch, losses
+from spaniel.training.targets import Example, batch_of, glance_losses
 
 
 def _orthogonal(matrix: Tensor) -> Tensor:
@@ -54,19 +57,28 @@ class Learner:
             for each in (self.average, self.network)
         ]
 
-    def step(self, batch: Batch, progress: float) -> list[float]:
+    def step(self, examples: Sequence[Example], progress: float, rng: np.random.Generator) -> list[float]:
         """Learn from one batch, `progress` (0..1) of the way through training. Returns the losses."""
         self.steps += 1
         rate = self._rate * min(self.steps / 50, 1, max((1 - progress) / 0.75, 0.01))
-        images = (batch.images.permute(0, 3, 1, 2) * (1 / 127.5)).sub_(1).to(self._precision)
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self._precision == torch.bfloat16):
-            outputs = self.network(images)
-        parts = losses(outputs, batch)
+        batch = batch_of(examples, self.device)
+        images = (batch.images.permute(0, 3, 1, 2) * (1 / 127.5)).sub_(1)
+        glance = self._run(self.network.glance, images)
+        looks = looks_at(examples, glance, rng)
+        look = self._run(self.network.look, looks.crops)
+        parts = torch.cat([glance_losses(glance, batch), look_losses(look, looks)])
         self.network.zero_grad()
         parts.sum().backward()
-        if torch.nn.utils.clip_grad_norm_(self.network.parameters(), 5.0, foreach=True).isfinite():
+        halves = self.network.children()
+        norms = [torch.nn.utils.clip_grad_norm_(half.parameters(), 5.0, foreach=True) for half in halves]
+        if torch.stack(norms).isfinite().all():
             self._update(rate)
         return parts.tolist()
+
+    def _run(self, half: torch.nn.Module, inputs: Tensor) -> Sequence[Tensor]:
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self._precision == torch.bfloat16):
+            outputs: Sequence[Tensor] = half(inputs.to(self._precision))
+        return outputs
 
     @torch.no_grad()
     def _update(self, rate: float) -> None:

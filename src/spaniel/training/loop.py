@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 import torch
 
+from spaniel.perception.boxes import area
+from spaniel.perception.crops import crops_of
 from spaniel.perception.network import Card
 from spaniel.training.learner import Learner
 from spaniel.training.network import Network
-from spaniel.training.targets import Example, batch_of
+from spaniel.training.targets import Example
 from spaniel.training.weights import load_network, save_onnx
 
 _CHECKS = (0.05, 0.15, 0.3, 0.45, 0.6, 0.75, 0.9)
@@ -30,19 +32,19 @@ class Budget:
     steps: int | None = None
 
 
-def adapted(start: Path, labels: tuple[str, ...], examples: Examples, rng: np.random.Generator) -> Network:
+def adapted(start: Path, labels: tuple[str, ...], examples: Examples) -> Network:
     """A trained network with new classes, each begun as the old class that responds to it most."""
     old, _ = load_network(start)
     old.eval().requires_grad_(False)
-    response = torch.zeros(len(labels), old.scores.out_channels)
-    for _ in range(4):
-        batch = batch_of(examples(), torch.device("cpu"), rng)
-        logits = old(batch.images.permute(0, 3, 1, 2) / 127.5 - 1)[0].permute(0, 2, 3, 1).flatten(0, 2)
-        response.index_add_(0, batch.classes, logits[batch.cells].sigmoid() * batch.weights[:, None])
+    response = torch.zeros(len(labels), old.look.classes.out_channels)
+    for example in (each for _ in range(4) for each in examples()):
+        if (seen := area(example.boxes) > 0).any():
+            crops = torch.from_numpy(crops_of(example.image, example.boxes[seen])).permute(0, 3, 1, 2)
+            chances = old.look(crops)[0].flatten(1).softmax(1)
+            response.index_add_(0, torch.from_numpy(example.classes[seen]), chances)
     state, network = old.state_dict(), Network(len(labels))
-    network.load_state_dict(
-        state | {name: state[name][response.argmax(1)] for name in ("scores.weight", "scores.bias")}
-    )
+    heads = {name: state[name][response.argmax(1)] for name in ("look.classes.weight", "look.classes.bias")}
+    network.load_state_dict(state | heads)
     return network
 
 
@@ -83,7 +85,7 @@ def fit(
 
     try:
         while (done := share()) < 1 or learner.steps == 0:
-            learner.step(batch_of(examples(), learner.device, rng), done)
+            learner.step(examples(), done, rng)
             progress(100 * min(done, 1), 100)
             if checks and checks[0] <= done < 1:
                 judging = check()

@@ -16,13 +16,12 @@ CARD = Card(labels=LABELS, hidden=DISTRACTORS)
 _WAITING = 40
 # Each canvas of a batch draws one layout: its chance, its rows and columns, and the views of its tiles.
 _FAR = ("search",) * 6 + ("body",) * 3 + ("distant",) * 2 + ("room",)
-_NEAR = ("top-down",) * 6 + ("table",) * 3 + ("room", "body")
-_BOOKS = ("shelf", "shelf", "bookcase", "shop", "shop", "shop", "body")  # Striped walls are not books.
+_NEAR = ("top-down",) * 7 + ("table",) * 4 + ("room", "body", "search")
+_BOOKS = ("shelf",) * 4 + ("shop",) * 3 + ("bookcase", "body")  # Striped walls are not books.
 _CANVASES = (
-    ((0.5, 6, 6, _FAR), (0.5, 4, 4, _FAR)),
-    ((0.35, 4, 4, _FAR), (0.4, 3, 3, _FAR + _NEAR), (0.15, 2, 2, _FAR), (0.1, 1, 1, _FAR)),
-    ((0.25, 3, 3, _NEAR), (0.55, 2, 2, _NEAR), (0.2, 1, 1, _NEAR)),
-    ((0.65, 1, 2, _BOOKS), (0.1, 1, 1, _BOOKS), (0.25, 2, 2, _NEAR)),
+    ((0.6, 6, 6, _FAR), (0.4, 4, 4, _FAR)),
+    ((0.65, 4, 4, _NEAR), (0.2, 3, 3, _NEAR), (0.15, 2, 2, _NEAR + _FAR)),
+    ((0.65, 1, 2, _BOOKS), (0.1, 1, 1, _BOOKS), (0.2, 2, 2, _NEAR + _FAR), (0.05, 1, 1, _NEAR + _FAR)),
 )
 
 

@@ -1,4 +1,4 @@
-"""What the network should say about a picture, and the loss that measures how far off it is."""
+"""What the glance should say about a picture, and the loss that measures how far off it is."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +14,6 @@ from spaniel.perception.network import CELL
 
 CANVAS = 384
 """The side of a training picture."""
-_CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 _THINNEST = 3.0
 """Slivers under this many pixels across count neither as objects nor as background."""
 
@@ -31,6 +30,8 @@ class Example:
     """(N,)."""
     outlined: Array
     """bool (N,): whether `owners` follows the object's outline, or is only a shape within its box."""
+    tile: tuple[int, int] = (CANVAS, CANVAS)
+    """The width and height of the pictures of which it is joined."""
 
 
 def mosaic(rows: Sequence[Sequence[Example]]) -> Example:
@@ -51,6 +52,7 @@ def mosaic(rows: Sequence[Sequence[Example]]) -> Example:
         np.concatenate(boxes),
         np.concatenate([tile.classes for tile in tiles]),
         np.concatenate([tile.outlined for tile in tiles]),
+        (width, height),
     )
 
 
@@ -59,18 +61,13 @@ class Batch:
     images: Tensor
     """uint8 (B, H, W, 3)."""
     cells: Tensor
-    """(M,): the flat indices of the cells that lie on an object. The next four describe those."""
-    classes: Tensor
+    """(M,): the flat indices of the cells that lie on an object. The rest describe those."""
     sides: Tensor
     """(M, 4), in cells."""
     middle: Tensor
     """1 in the middle of the object, and falling to 0 at its edge."""
     weights: Tensor
     """Lower on large objects, which have many cells."""
-    rim: Tensor
-    """(K,): the flat indices of the cells whose pixels are taught."""
-    interior: Tensor
-    """(K, 16)."""
 
 
 def _middle(owner: Array, x: Array, y: Array, counts: Array) -> Array:
@@ -87,7 +84,7 @@ def _middle(owner: Array, x: Array, y: Array, counts: Array) -> Array:
     return middle
 
 
-def batch_of(examples: Sequence[Example], device: torch.device, rng: np.random.Generator) -> Batch:
+def batch_of(examples: Sequence[Example], device: torch.device) -> Batch:
     """Stack examples of one size."""
     tall = mosaic([[example] for example in examples])
     grid = tall.owners[CELL // 2 :: CELL, CELL // 2 :: CELL]
@@ -98,31 +95,22 @@ def batch_of(examples: Sequence[Example], device: torch.device, rng: np.random.G
     sides = (boxes / CELL - np.column_stack([x, y, x, y]) - 0.5) * (-1, -1, 1, 1)
     weights = np.minimum((16 / counts) ** 0.7, 2) * ((boxes[:, 2:] - boxes[:, :2]).min(axis=1) >= _THINNEST)
 
-    interior = (cv2.erode(tall.owners, _CROSS) == cv2.dilate(tall.owners, _CROSS)) & (tall.owners > 0)
-    # Outlines are where the work is, so most of the other cells are left out.
-    near = cv2.morphologyEx(np.ascontiguousarray(grid), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > 0
-    rim = np.flatnonzero((near | (rng.random(grid.shape) < 0.1)) & tall.outlined.all())
-    pixels = interior.reshape(len(grid), CELL, -1, CELL)[rim // grid.shape[1], :, rim % grid.shape[1]]
-
     def real(values: Array) -> Tensor:
         return torch.from_numpy(values.astype(np.float32)).to(device)
 
     return Batch(
         torch.from_numpy(tall.image.reshape(len(examples), -1, *tall.image.shape[1:])).to(device),
         torch.from_numpy(y * grid.shape[1] + x).to(device),
-        torch.from_numpy(tall.classes[owner].astype(np.int64)).to(device),
         real(sides),
         real(_middle(owner, x, y, counts)),
         real(weights),
-        torch.from_numpy(rim).to(device),
-        real(pixels.reshape(-1, CELL * CELL)),
     )
 
 
-def losses(outputs: Sequence[Tensor], batch: Batch) -> Tensor:
-    """The losses of scores, boxes and masks, (3,). A cell should score the overlap that its box earns."""
-    logits, sides, interior = (maps.permute(0, 2, 3, 1).flatten(0, 2) for maps in outputs)
-    logits, raw = logits.float(), sides[batch.cells].float()
+def glance_losses(outputs: Sequence[Tensor], batch: Batch) -> Tensor:
+    """The losses of presence and of boxes, (2,). A cell should score the overlap that its box earns."""
+    logits, sides = (maps.permute(0, 2, 3, 1).flatten(0, 2) for maps in outputs)
+    logits, raw = logits.float()[:, 0], sides[batch.cells].float()
     reach = raw.clamp(-3, 8).sinh()
     span = (batch.sides[:, :2] + batch.sides[:, 2:]).clamp(min=0.5)
     error = ((reach - batch.sides).abs() / span.repeat(1, 2)).sum(1)
@@ -134,21 +122,9 @@ def losses(outputs: Sequence[Tensor], batch: Batch) -> Tensor:
     with torch.no_grad():
         least = torch.minimum(reach, batch.sides)
         shared, guessed = ((part[:, :2] + part[:, 2:]).clamp(min=0).prod(1) for part in (least, reach))
-        wanted, weights = torch.zeros_like(logits), torch.ones_like(logits[:, :1])
-        wanted[batch.cells, batch.classes] = batch.middle * shared / (guessed + span.prod(1) - shared)
-        weights[batch.cells, 0] = batch.weights
-        # Varifocal weighting: plain cross-entropy on objects, and little heed to easy background.
-        weights = weights * torch.where(wanted > 0, 1.0, logits.sigmoid().square().add_(0.002))
-        weights[batch.cells] = batch.weights[:, None]
-    scores = functional.binary_cross_entropy_with_logits(logits, wanted, weights, reduction="sum")
-    # Telling look-alikes apart matters more than its small share of the loss above.
-    scores = (
-        scores
-        + 0.5 * (functional.cross_entropy(logits[batch.cells], batch.classes, reduction="none") * share).sum()
-    )
-    masks = functional.binary_cross_entropy_with_logits(
-        interior[batch.rim].float(), batch.interior, reduction="sum"
-    )
-    return torch.stack(
-        [2 * scores / total, 3 * (misfit * share).sum() / total, 2 * masks / max(batch.interior.numel(), 1)]
-    )
+        wanted = torch.zeros_like(logits)
+        wanted[batch.cells] = batch.middle * shared / (guessed + span.prod(1) - shared)
+        weights = 0.5 * logits.sigmoid() + 0.05  # Easy background gets little heed.
+        weights[batch.cells] = batch.weights
+    presence = functional.binary_cross_entropy_with_logits(logits, wanted, weights, reduction="sum")
+    return torch.stack([2 * presence, 3 * (misfit * share).sum()]) / total

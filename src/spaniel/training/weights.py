@@ -13,7 +13,8 @@ import torch
 from onnx import TensorProto, helper, numpy_helper
 from torch import fx, nn
 
-from spaniel.perception.network import OUTPUTS, Card
+from spaniel.perception.crops import CROP
+from spaniel.perception.network import GLANCE, LOOK, Card
 from spaniel.training.network import Network
 
 _STORED = ".stored"
@@ -28,12 +29,19 @@ def save_onnx(network: Network, card: Card, path: Path) -> None:
             stored = value.half() if value.numel() > 1000 else value
             tensors.append(numpy_helper.from_array(stored.cpu().numpy(), name + _STORED))
             nodes.append(helper.make_node("Cast", [name + _STORED], [name], to=TensorProto.FLOAT))
-    nodes += [_node(network, step) for step in fx.Tracer().trace(network).nodes if step.op.startswith("call")]
+    *steps, end = fx.Tracer().trace(network).nodes
+    nodes += [_node(network, step) for step in steps if step.op.startswith("call")]
+    for step, name in zip(end.all_input_nodes, GLANCE + LOOK, strict=True):
+        nodes.append(helper.make_node("Identity", [step.name], [name]))
+    inputs: dict[str, list[str | int]] = {
+        "image": ["images", 3, "height", "width"],
+        "crops": ["boxes", 4, CROP, CROP],
+    }
     graph = helper.make_graph(
         nodes,
         "spaniel",
-        [helper.make_tensor_value_info("image", TensorProto.FLOAT, [1, 3, "height", "width"])],
-        [helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, None, None, None]) for name in OUTPUTS],
+        [helper.make_tensor_value_info(name, TensorProto.FLOAT, shape) for name, shape in inputs.items()],
+        [helper.make_tensor_value_info(name, TensorProto.FLOAT, [None] * 4) for name in GLANCE + LOOK],
         tensors,
     )
     model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])

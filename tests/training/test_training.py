@@ -1,0 +1,114 @@
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+
+import spaniel
+from spaniel.formats.images import write_image
+from spaniel.perception import crops
+from spaniel.perception.boxes import overlap
+from spaniel.perception.network import GLANCE, LOOK, peaks, strongest
+from spaniel.perception.onnx_models import SHIPPED, open_session
+
+torch = pytest.importorskip("torch")
+
+from spaniel.training import renders, targets  # noqa: E402
+from spaniel.training.weights import load_network, save_onnx  # noqa: E402
+
+
+@pytest.fixture
+def crosses(tmp_path):
+    """A Darknet folder of red and blue crosses."""
+    rng, folder = np.random.default_rng(0), tmp_path / "crosses"
+    for number in range(12):
+        image, (x, y) = np.full((128, 128, 3), rng.integers(90, 160), np.uint8), rng.integers(24, 104, 2)
+        colour = [(230, 20, 20), (20, 20, 230)][number % 2]
+        image[y - 20 : y + 20, x - 9 : x + 9] = image[y - 9 : y + 9, x - 20 : x + 20] = colour
+        write_image(folder / f"{number}.png", image)
+        (folder / f"{number}.txt").write_text(f"{number % 2} {x / 128} {y / 128} 0.3125 0.3125")
+    (folder / "obj.names").write_text("red cross\nblue cross")
+    return folder
+
+
+def test_the_onnx_file_computes_what_the_network_does(tmp_path):
+    network, card = load_network(SHIPPED)
+    assert 1e6 <= sum(each.numel() for each in network.parameters()) <= 2e6
+    save_onnx(network, card, tmp_path / "again.onnx")
+    rng, shapes = np.random.default_rng(0), {"image": (1, 3, 64, 96), "crops": (2, 4, 32, 32)}
+    inputs = {name: rng.uniform(-1, 1, shape).astype(np.float32) for name, shape in shapes.items()}
+    outputs = open_session(tmp_path / "again.onnx").run(GLANCE + LOOK, inputs)
+    for ours, theirs in zip(outputs, network.eval()(*map(torch.from_numpy, inputs.values())), strict=True):
+        assert ours == pytest.approx(theirs.detach().numpy(), abs=2e-3)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_taught_maps_decode_to_the_boxes_of_touching_objects(seed):
+    rng, owners = np.random.default_rng(seed), np.zeros((96, 128), np.int16)
+    edges = np.cumsum(rng.integers(9, 24, 5))
+    boxes = np.column_stack([edges[:-1], rng.integers(5, 30, 4), edges[1:], rng.integers(60, 90, 4)])
+    for number, (x0, y0, x1, y1) in enumerate(boxes, 1):
+        owners[y0:y1, x0:x1] = number
+    image = np.zeros((96, 128, 3), np.uint8)
+    example = targets.Example(image, owners, boxes, np.zeros(4, int), np.ones(4, bool))
+    batch = targets.batch_of([example], torch.device("cpu"))
+    presence, sides = np.full(24 * 32, -9.0), np.zeros((24 * 32, 4))
+    presence[batch.cells], sides[batch.cells] = 18 * batch.middle - 9, batch.sides.asinh()
+    found, _ = strongest(*peaks(presence.reshape(24, 32), sides.T.reshape(4, 24, 32), 128, 96))
+    assert found[found[:, 0].argsort()] == pytest.approx(boxes, abs=0.01)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_mask_survives_the_way_into_a_crop_and_back(seed):
+    rng, mask = np.random.default_rng(seed), np.zeros((120, 160), np.uint8)
+    cv2.ellipse(mask, (rng.uniform(10, 110, 2), rng.uniform(10, 90, 2), rng.uniform(0, 180)), 255, -1)
+    x, y, width, height = cv2.boundingRect(mask)
+    box = np.array([x, y, x + width, y + height]) + rng.normal(0, 1, 4)
+    shares = (crops.averaged(crops.sampled(mask, box[None], cv2.INTER_NEAREST, 0))[0, ..., 0] + 0.5) / 256
+    back = crops.pasted(np.log(shares / (1 - shares)), box, mask.shape)
+    assert (back != (mask > 0)).sum() < 0.04 * back.sum()
+
+
+def test_a_mirrored_batch_of_renders_keeps_its_boxes_on_its_objects():
+    rng, owners = np.random.default_rng(0), np.zeros((targets.CANVAS,) * 2, np.int16)
+    owners[10:40, 50:70] = 1
+    image = cv2.merge([owners.astype(np.uint8)] * 3)
+    example = targets.Example(image, owners, np.array([[50, 10, 70, 40]]), np.zeros(1, int), np.ones(1, bool))
+    mirror = renders.mirrored(example, rng)
+    x, y, width, height = cv2.boundingRect(mirror.image[..., 0])
+    assert overlap(mirror.boxes[0], np.array([x, y, x + width, y + height])) == 1
+    assert (mirror.owners == mirror.image[..., 0]).all()
+
+
+def test_new_classes_are_learned(command, crosses):
+    status, result = command("train", crosses, "--out", "mine.onnx", "--steps", 40)
+    assert (status, result["steps"], result["masks"]) == (0, 40, False)
+    assert spaniel.load_detector("mine.onnx").labels == ("red cross", "blue cross")
+    _, before = command("evaluate", crosses)
+    _, after = command("evaluate", crosses, "--model", "mine.onnx")
+    assert after["any_class"]["ap50_95"] > before["any_class"]["ap50_95"]
+    assert command("train", crosses, "--out", "mine.onnx")[0] == 2
+
+
+def test_an_interruption_keeps_the_model_so_far(crosses, tmp_path):
+    def interrupt(done, total):
+        raise KeyboardInterrupt
+
+    result = spaniel.train(crosses, tmp_path / "out" / "mine.onnx", progress=interrupt)
+    assert (result["interrupted"], result["steps"]) == (True, 1)
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["mine.onnx"]
+    assert spaniel.load_detector(result["model"]).labels == ("red cross", "blue cross")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (("--minutes", 0), "above 0"),
+        (("--rename", "mug=cup"), 'No class "mug"'),
+        (("--rename", "red cross=,blue cross="), "at least two labelled images"),
+        (("--start", "gone.onnx"), "no such model"),
+    ],
+)
+def test_a_bad_request_is_refused_before_training(command, crosses, options, message):
+    status, result = command("train", crosses, "--out", "mine.onnx", *options)
+    assert (status, message in result["error"], Path("mine.onnx").exists()) == (2, True, False)
