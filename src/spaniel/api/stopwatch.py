@@ -19,6 +19,8 @@ class Stopwatch:
     def __init__(self) -> None:
         self._ticks: list[float] = []
         self._since: float | None = None
+        self._slowest: list[float] = []
+        self._counted = 0
 
     def __call__(self, event: Event) -> None:
         if isinstance(event, Ticked):
@@ -29,6 +31,15 @@ class Stopwatch:
 
     def p99_ms(self) -> float:
         return round(1000 * float(np.percentile(self._ticks or [0.0], 99)), 1)
+
+    def p99_so_far(self) -> tuple[int, list[float]]:
+        """The count of ticks, and enough of the slowest to give the percentile of a longer run."""
+        fresh, self._counted = self._ticks[self._counted :], len(self._ticks)
+        self._slowest = sorted(self._slowest + fresh)[-(100 + len(self._ticks) // 50) :]
+        return len(self._ticks), self._slowest
+
+    def go_on_from(self, count: int, slowest: list[float]) -> None:
+        self._ticks = [0.0] * (count - len(slowest)) + slowest
 
     def excused(self, call: Callable[..., Any]) -> Callable[..., Any]:
         def timed(*arguments: Any, **keywords: Any) -> Any:
@@ -43,7 +54,7 @@ class Stopwatch:
 
     def excusing(self, part: Part, method: str) -> Part:
         """A stand-in for `part`, on which calls to one method are excused."""
-        return cast(Part, _StandIn(part, **{method: self.excused(getattr(part, method))}))
+        return cast(Part, StandIn(part, **{method: self.excused(getattr(part, method))}))
 
     def excusing_robot(self, robot: Robot) -> Robot:
         return replace(
@@ -57,7 +68,9 @@ class Stopwatch:
         )
 
 
-class _StandIn:
+class StandIn:
+    """Is `part`, but for the given methods."""
+
     def __init__(self, part: Any, **methods: Any) -> None:
         self.__dict__.update(methods, _part=part)
 

@@ -10,7 +10,7 @@ import numpy as np
 from spaniel.geometry import Array
 from spaniel.localization.object_map import MapObject
 from spaniel.manipulation.grasp import Ending, GraspJob, holds
-from spaniel.manipulation.place import free_spots, put_down
+from spaniel.manipulation.place import ZONE, free_spots, put_down
 from spaniel.manipulation.servo import servo
 from spaniel.manipulation.stance import Stances
 from spaniel.manipulation.workspace import Workspace
@@ -191,6 +191,19 @@ class Errands:
         state.moved_aside += 1
         position = np.append(place, state.floor.floor + 0.03)
         return MapObject(-1, IN_THE_WAY, position, 0.03, 0.25, 1, True, 1.0, self.robot.clock.now())
+
+    def take_stock(self) -> None:
+        """After a pause or a crash at the arm's work, learn from the claw how far that work had come."""
+        state, now = self.state, self.robot.clock.now()
+        entry, load, hand = state.target, state.load, self.robot.arm.state().T_world_hand.position
+        if load is None and entry is not None and holds(self.robot):
+            self._take_off_the_map(entry, entry.position)
+            state.target, state.load = None, Load(entry, float(entry.position[2] - state.floor.floor))
+            self.emit(PickedUp(now, entry))
+        elif load and math.dist(hand[:2], self.orders.drop_off) < ZONE and holds(self.robot) is False:
+            state.load = None
+            state.deliveries.append(Delivery(load.entry, hand[:2], now))
+            self.emit(Delivered(now, load.entry, hand[:2]))
 
     def failed_at(self, entry: MapObject, cause: str, tries: int = 1) -> Trouble:
         trouble = self.state.note_trouble(entry)

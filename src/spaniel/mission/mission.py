@@ -108,6 +108,8 @@ class Mission:
         if self.elapsed >= self.orders.time_limit:
             state.outcome = state.outcome or "time_limit"
         elif now >= self._ready_at and state.outcome is None and not self.steering.paused:
+            if self.senses.arm_busy and self._stage.branch is None:
+                self.errands.take_stock()
             self._check_range()
             self._choose_target(pose)
             self.tree.tick_once()

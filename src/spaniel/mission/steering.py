@@ -97,8 +97,9 @@ class Steering:
     def _pause(self, paused: bool) -> None:
         if paused != self.paused:
             self.paused = paused
-            if paused:
-                self._mission.stop()
+            if paused:  # A walk brakes along its path, which is known to be clear.
+                self._mission.interrupt()
+                self._mission.robot.arm.stop()
             self._tell(*(("pause", "Paused") if paused else ("resume", "Resumed")))
 
     def _stop(self, outcome: str) -> None:

@@ -13,6 +13,8 @@ from spaniel.robot.skill import Skill, pause
 
 _LEAST_FRONTIER = 0.75
 """Shorter frontiers wait for the second phase, as explore_lite ignores them."""
+_PATCHES = (7, 3, 1)
+"""Unseen floor is visited in passes, from wide patches down to single cells: their sides in cells."""
 _VIEW = (1.3, 2.7)
 """How far ahead of the body's centre the fixed camera shows the floor well."""
 _THINK_SECONDS = 0.7
@@ -57,8 +59,10 @@ class Frontier:
         unseen, frontier = survey.to_search()
         _, labels, boxes, _ = cv2.connectedComponentsWithStats(frontier.view(np.uint8))
         wanted = frontier & (np.hypot(boxes[:, 2], boxes[:, 3]) * survey.grid.cell >= _LEAST_FRONTIER)[labels]
-        if not wanted.any():
-            wanted = unseen | frontier
+        for side in _PATCHES:
+            if not wanted.any():
+                patch = np.ones((side, side), np.uint8)
+                wanted = cv2.erode((unseen | frontier).view(np.uint8), patch).view(bool)
         cost = np.where(survey.cost > 0, survey.cost, 2 * (self._floor.transparent() | frontier)).astype(
             np.float32
         )
@@ -67,6 +71,8 @@ class Frontier:
         metres = spread(cost, survey.start[0], survey.start[1])[0][cells] * survey.grid.cell
         turn = np.abs(wrap(np.arctan2(points[:, 1] - y, points[:, 0] - x) - yaw))
         speeds = self._walker.base.speeds
+        # Floor under the camera's nose is further off in time than floor that is a step from being in view.
+        metres = np.maximum(metres - _VIEW[1], 0) + 2 * np.maximum(_VIEW[0] - metres, 0) + 0.1 * metres
         return points[np.argsort(metres / speeds.forward + turn / speeds.turn, kind="stable")]
 
     def _set_out(self, survey: Survey, targets: Array) -> Array | None:
@@ -78,7 +84,7 @@ class Frontier:
                 continue
             # A frontier is walked up to, and a target that was missed once is tried from another distance.
             near, far = _VIEW
-            first = (0.5, 1.6) if not floor.known[cell] else (near, 1.8) if floor.misses[cell] else _VIEW
+            first = (0.8, 2.4) if not floor.known[cell] else (near, 1.8) if floor.misses[cell] else _VIEW
             for span in dict.fromkeys([first, (near, far + 0.5)]):
                 if self._walker.head_for(survey, survey.states_facing(target, *span)):
                     found: Array = target

@@ -13,6 +13,7 @@ from spaniel.perception.detection import MARGIN
 _SWEEP = 1.15
 """Radians a second across the floor. With the walk and its sway, that keeps the blur under the limit."""
 _LEAD_SECONDS = 0.4
+_STARE_SECONDS = 0.8
 _DOUBT_CELLS = 60.0
 """A doubtful object draws the camera as much as this many unseen cells."""
 _PANS = np.linspace(-1.0, 1.0, 41)
@@ -30,10 +31,10 @@ class Gaze:
         self._range = sight_range(hand.intrinsics)
         others = [sight_range(camera.intrinsics) for camera in robot.cameras.values() if not camera.on_hand]
         self._body_range = 0.85 * max(others, default=0.0)
-        self._aim = 0.0
+        self._aim, self._turned = 0.0, -math.inf
 
     def aim(self) -> bool:
-        """Turn toward what only the hand camera will see. Returns whether there is any such thing."""
+        """Turn toward what only the hand camera will see. Returns whether looking on may show more."""
         robot, postures, walker = self._searcher.robot, self._searcher.postures, self._searcher.walker
         arm, velocity = robot.arm.state(), walker.base.state().velocity
         T_world_camera = arm.T_world_hand @ robot.camera("hand").T_mount_camera
@@ -65,8 +66,12 @@ class Gaze:
         speed = max(
             _SWEEP - math.copysign(1.0, pan - wrap(heading - arm.T_world_body.yaw)) * velocity[2], 0.3
         )
-        robot.arm.move_joints(postures.look(pan, tilt), robot.clock.now() + 1.0, speed)
-        return bool(worth[best] > 0)
+        hurry = swing[best] > 1.0 and weights @ shown[swing < 1.0].any(axis=0) < 3
+        goal, now = postures.look(pan, tilt), robot.clock.now()
+        robot.arm.move_joints(goal, now + 1.0, None if hurry else speed)
+        if np.abs(goal - arm.joints).max() > 0.1:
+            self._turned = now
+        return bool(worth[best] > 0 and now - self._turned < _STARE_SECONDS)
 
     def _wanted(self, eye: Array, reach: float) -> tuple[Array, Array]:
         """Points in sight that want a look, and how much."""

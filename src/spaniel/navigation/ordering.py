@@ -4,12 +4,14 @@ import numpy as np
 from scipy.sparse.csgraph import shortest_path
 
 from spaniel.compiled import kernel
-from spaniel.geometry import Array
+from spaniel.geometry import Array, wrap
 from spaniel.navigation.distances import spread
 
 _APART = 1e4
 _SLOWING = 0.7
 """The metres that any stop costs, for the bend in the path."""
+_TURNING = 2.0
+"""The metres that a sharp bend costs for each radian past the first."""
 
 
 def walks_between(cost: Array, rows: Array, columns: Array) -> Array:
@@ -42,7 +44,9 @@ def tour_cost(walks: Array, order: Array) -> float:
     return float(walks[order[:-1], order[1:]].sum())
 
 
-def with_worthwhile(walks: Array, order: Array, gains: Array, rate: float, large: float) -> Array:
+def with_worthwhile(
+    walks: Array, places: Array, order: Array, gains: Array, rate: float, large: float
+) -> Array:
     """An open tour from `order[0]` through the places that gain `large`, or `rate` for each metre of detour.
 
     Those of `order` keep their order, and each of the others goes where it adds the least.
@@ -55,6 +59,9 @@ def with_worthwhile(walks: Array, order: Array, gains: Array, rate: float, large
     while len(order) > 1 and rate > 0:
         detours = walks[order[:-1], order[1:]]
         detours[:-1] += detours[1:] - walks[order[:-2], order[2:]]
+        legs = np.diff(places[order], axis=0)
+        bends = np.abs(wrap(np.diff(np.arctan2(legs[:, 1], legs[:, 0]))))
+        detours += _TURNING * np.maximum(np.append(bends, np.pi) - 1.0, 0.0)
         worth = gains[order[1:]] / np.minimum(rate * np.maximum(detours + _SLOWING, 1e-3), large)
         if worth.min() >= 1:
             break

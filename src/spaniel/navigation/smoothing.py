@@ -12,7 +12,7 @@ from spaniel.robot.paths import LEVER, resampled
 SPACING = 0.08
 COMFORT = 0.16
 """The clearance that smoothing seeks, and beyond which clearances are not told apart."""
-_WANDER = 0.35
+_WANDER = 0.5
 _MOST_POINTS = 256
 
 
@@ -23,12 +23,16 @@ def clearances(path: Array, points: Array, footprint: Footprint) -> Array:
     )
 
 
-def smoothed(path: Array, points: Array, footprint: Footprint) -> Array:
-    """The path with its corners rounded and its ends kept. No pose ends up in a tighter spot than it was."""
+def smoothed(path: Array, points: Array, footprint: Footprint, pinned: float, sweeping: bool) -> Array:
+    """The path with its corners rounded. No pose ends up in a tighter spot than it was.
+
+    Its end and its first `pinned` metres are kept. `sweeping` bends are wide enough for full speed, but may
+    graze what lies between two poses.
+    """
     points = _beside(path, points)
-    for rounds in (12, 25):
-        path = resampled(path, SPACING)
-        _relax(path, points, footprint.length / 2, footprint.width / 2, rounds)
+    for spacing, rounds in ((SPACING, 8), *[(2 * SPACING, 20)] * sweeping, (SPACING, 20)):
+        path = resampled(path, spacing)
+        _relax(path, points, footprint.length / 2, footprint.width / 2, round(pinned / spacing) + 1, rounds)
     return resampled(path, SPACING / 2)
 
 
@@ -77,7 +81,7 @@ def _clearances(path: Array, points: Array, long: float, wide: float) -> Array:
 
 
 @kernel
-def _relax(path: Array, points: Array, long: float, wide: float, rounds: int) -> None:
+def _relax(path: Array, points: Array, long: float, wide: float, first: int, rounds: int) -> None:
     reach = math.hypot(long, wide) + COMFORT + _WANDER
     near, counts = np.empty((len(path), _MOST_POINTS, 2)), np.zeros(len(path), np.int64)
     for i in range(len(path)):
@@ -87,7 +91,7 @@ def _relax(path: Array, points: Array, long: float, wide: float, rounds: int) ->
                     near[i, counts[i], 0], near[i, counts[i], 1] = points[k, 0], points[k, 1]
                 counts[i] += 1
     for _ in range(rounds):
-        for i in range(1, len(path) - 1):
+        for i in range(first, len(path) - 1):
             around = near[i, : counts[i]] if counts[i] <= _MOST_POINTS else points
             x, y, yaw = path[i, 0], path[i, 1], path[i, 2]
             now, away_x, away_y, twist = _nearest(x, y, yaw, around, long, wide)

@@ -1,8 +1,11 @@
 """Our search: one pass that explores and looks, with every camera, along a tour of viewpoints."""
 
+import math
+
 import numpy as np
 
 from spaniel.geometry import Array, wrap
+from spaniel.navigation.distances import spread
 from spaniel.navigation.floor_map import GIVEN_UP, SEEN
 from spaniel.navigation.gaze import Gaze
 from spaniel.navigation.ordering import improved, tour_cost, walks_between, with_worthwhile
@@ -14,8 +17,9 @@ from spaniel.robot.skill import Skill
 
 _LEAST, _LARGE = 0.08, 2.0
 """The square metres that earn a viewpoint at all, and that earn any detour."""
-_RATES = (0.2, 0.0)
-"""The square metres that each metre of a detour must bring: in the main pass, and in the last one."""
+_PASSES = ((1.0, 0.25), (0.3, 0.05), (_LEAST, 0.0))
+"""For each pass: the square metres that earn a viewpoint far away, and those that a metre of detour must bring."""
+_PASSED = 0.6
 _LOYALTY = 1.5
 _TURN_WEIGHT = 1.3
 _THINK_SECONDS = 1.0
@@ -34,7 +38,7 @@ class Tour:
         self._walker, self._floor = searcher.walker, searcher.walker.floor
         self._gaze = Gaze(searcher)
         self._stops = np.empty((0, 2))
-        self._banned = np.empty((0, 2))
+        self._banned = self._passed = np.empty((0, 2))
         self._walks_ahead = np.empty(0)
 
     def glance(self) -> None:
@@ -58,38 +62,55 @@ class Tour:
             while True:
                 if (survey := walker.survey()) is None:
                     raise HemmedInError("there is no free pose next to the robot")
-                self._plan(survey)
-                if not len(self._stops):
+                if not any(self._plan(survey, *rules) for rules in _PASSES):
+                    self._floor.misses[Coverage(survey).wanted] = GIVEN_UP
                     return why_search_ended(self._floor)
-                if walker.head_for(survey, survey.states_near(self._stops[0], 0.0, 0.25)):
-                    yield from self._walk()
+                first, *later = (survey.states_near(stop, 0.0, 0.25) for stop in self._stops[:3])
+                # A stop is walked through, unless that has been tried near it and did not do.
+                through = not (np.linalg.norm(self._passed - self._stops[0], axis=1) < _PASSED * 2).any()
+                if walker.head_for(survey, first, onward=later if through else ()):
+                    yield from self._walk(through and bool(later))
                 else:
                     self._abandon_stop()
                     walker.halt()
                     yield
 
-    def _plan(self, survey: Survey) -> None:
-        """Renew the stops and their order, from the first pass that has any."""
+    def _plan(self, survey: Survey, far_least: float, rate: float) -> bool:
+        """Renew the stops and their order. False if there are none."""
         old = self._stops[survey.reachable[survey.grid.index(self._stops)] > 0]
-        coverage = Coverage(survey)
+        coverage, gains = Coverage(survey), np.zeros(len(old))
+        least = np.where(survey.metres < _NEARBY, _LEAST, far_least)
         # Later stops claim first, so that the robot makes no detour for floor that it will see anyway.
-        gains = np.array([coverage.claim(stop, _LEAST / 2) for stop in old[::-1]])[::-1]
-        old, gains = old[gains >= _LEAST / 2], gains[gains >= _LEAST / 2]
-        fresh, fresh_gains = coverage.cover(_LEAST, self._banned)
+        for at in range(len(old) - 1, -1, -1):
+            if at == 0:
+                old[0] = coverage.cheapest_like(old[0], self._detours(survey, old[1:2]), self._banned)
+            gains[at] = coverage.claim(old[at], least[survey.grid.index(old[at])] / 2)
+        old, gains = old[gains > 0], gains[gains > 0]
+        for point in self._walker.path[15:100:20] if len(old) else ():
+            coverage.claim(point, 0.0)
+        fresh, fresh_gains = coverage.cover(least, self._banned)
         stops, gains = np.vstack([old, fresh]), np.concatenate([[np.inf], _LOYALTY * gains, fresh_gains])
         if not len(stops):
-            self._stops, self._floor.misses[coverage.wanted] = stops, GIVEN_UP
-            return
+            self._stops = stops
+            return False
         walks = self._walks(survey, stops)
-        for rate in _RATES:
-            # The largest first, so that a scrap is priced against the tour that is needed anyway.
-            order = with_worthwhile(walks, np.arange(len(old) + 1), gains, rate, _LARGE)
-            if len(order) > 1:
-                break
+        order = with_worthwhile(
+            walks, np.vstack([survey.lead_in[-1, :2], stops]), np.arange(len(old) + 1), gains, rate, _LARGE
+        )
         better = improved(walks, order)
         if tour_cost(walks, better) < tour_cost(walks, order) - _CLEARLY_CHEAPER:
             order = better
-        self._stops, self._walks_ahead = stops[order[1:] - 1], walks[order[:-1], order[1:]]
+        if len(order) > 1:
+            self._stops, self._walks_ahead = stops[order[1:] - 1], walks[order[:-1], order[1:]]
+        return len(order) > 1
+
+    def _detours(self, survey: Survey, after: Array) -> Array:
+        """For each cell, the metres from the robot to it, and from it to the stop `after`, if there is one."""
+        if not len(after):
+            return survey.metres
+        onward = spread(survey.cost, *survey.grid.index(after))[0]
+        metres: Array = survey.metres + onward * survey.grid.cell
+        return metres
 
     def _walks(self, survey: Survey, stops: Array) -> Array:
         """The metres between the robot, which comes first, and the stops. Its first turn counts too."""
@@ -103,7 +124,7 @@ class Tour:
         walks[0, 1:] = survey.metres[rows, columns] + _TURN_WEIGHT * turns * speeds.forward / speeds.turn
         return walks
 
-    def _walk(self) -> Skill[None]:
+    def _walk(self, through: bool) -> Skill[None]:
         """Walk for a moment. At a viewpoint that still has floor to show, stand and look round."""
         walker, clock = self._walker, self._walker.clock
         started = clock.now()
@@ -112,6 +133,12 @@ class Tour:
             self._gaze.aim()
             yield
             status = walker.progress()
+            if (
+                through
+                and math.dist(walker.path[min(12, len(walker.path) - 1), :2], self._stops[0]) < _PASSED
+            ):
+                self._passed, self._stops = np.vstack([self._passed, self._stops[:1]]), self._stops[1:]
+                return
         if status is Status.DONE:
             while self._gaze.aim() and clock.now() - started < _LINGER_SECONDS:
                 yield

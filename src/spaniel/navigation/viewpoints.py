@@ -6,6 +6,7 @@ from functools import cache
 
 import cv2
 import numpy as np
+from scipy.spatial import cKDTree
 
 from spaniel.compiled import kernel
 from spaniel.geometry import Array
@@ -15,6 +16,9 @@ OPAQUE, CLEAR, UNSEEN, UNKNOWN, FRONTIER, CLAIMED = range(6)
 """What a cell is to a viewpoint. Sight passes a little way into the unknown, but only through a frontier."""
 RANGE = 2.8
 _BLIND = 0.45
+_SHIFT = 1.5
+_METRES_A_SQUARE = 6.0
+"""The detour that a square metre is likely to cost later, if it is left now."""
 _UNKNOWN_CELLS = 12
 _BLOCK = 4
 """Viewpoints are picked from one cell in each square of this side."""
@@ -48,15 +52,38 @@ class Coverage:
         self._cells[survey.floor.walls()] = OPAQUE
         self._cells[unseen], self._cells[frontier] = UNSEEN, FRONTIER
         self._lines = _sight_lines(survey.grid.cell)
+        self._depths = np.empty(len(self._lines), np.int64)
 
     def claim(self, point: Array, least: float) -> float:
-        """The square metres that a viewpoint adds; claimed only if they are at least `least`."""
+        """Claim the square metres that a viewpoint adds, and return them; or 0, if they are under `least`."""
         row, column = map(int, self._survey.grid.index(point))
-        area, depths = self._survey.grid.cell**2, np.empty(len(self._lines), np.int64)
-        gain = _look(self._cells, row, column, self._lines, depths, False) * area
-        if gain >= least:
-            _look(self._cells, row, column, self._lines, depths, True)
-        return gain
+        if self._gain(row, column, False) < least:
+            return 0.0
+        return self._gain(row, column, True)
+
+    def cheapest_like(self, point: Array, metres: Array, banned: Array) -> Array:
+        """The place near a viewpoint that adds about as much for the fewest `metres`, which are given by cell."""
+        grid = self._survey.grid
+        rows, columns = grid.cells(self._survey.reachable, point, _SHIFT)
+        keep = (rows % 3 == 0) & (columns % 3 == 0) & _clear_of(grid.centres(rows, columns), banned)
+        rows, columns = (
+            np.append(own, others[keep])
+            for own, others in zip(grid.index(point), (rows, columns), strict=True)
+        )
+        gains = np.array(
+            [
+                self._gain(row, column, False)
+                for row, column in zip(rows.tolist(), columns.tolist(), strict=True)
+            ]
+        )
+        lost = np.maximum(gains[0] - gains, 0.0)
+        best = np.argmin(
+            metres[rows, columns] + np.where(lost > 0.3 * gains[0], np.inf, lost * _METRES_A_SQUARE)
+        )
+        return grid.centres(rows[best], columns[best])
+
+    def _gain(self, row: int, column: int, claim: bool) -> float:
+        return _look(self._cells, row, column, self._lines, self._depths, claim) * self._survey.grid.cell**2
 
     def shown_from(self, point: Array) -> Array:
         """The wanted cells that a viewpoint shows, as a mask."""
@@ -66,8 +93,8 @@ class Coverage:
         self._cells = before
         return shown
 
-    def cover(self, least: float, banned: Array) -> tuple[Array, Array]:
-        """Greedily pick viewpoints (N, 2) away from banned ones. Also their square metres, at least `least`."""
+    def cover(self, least: Array, banned: Array) -> tuple[Array, Array]:
+        """Greedily pick viewpoints (N, 2) away from banned ones. Also their gains, at least their cells' `least`."""
         survey, grid = self._survey, self._survey.grid
         rows, columns = np.nonzero(survey.reachable)
         wanted_rows, wanted_columns = np.nonzero(self.wanted)
@@ -81,14 +108,18 @@ class Coverage:
         chosen = np.full(blocks.shape, -1)
         chosen[rows[order] // _BLOCK, columns[order] // _BLOCK] = order
         chosen = chosen[chosen >= 0]
-        for point in banned:
-            chosen = chosen[
-                np.linalg.norm(grid.centres(rows[chosen], columns[chosen]) - point, axis=1) > 0.35
-            ]
+        chosen = chosen[_clear_of(grid.centres(rows[chosen], columns[chosen]), banned)]
         rows, columns = rows[chosen], columns[chosen]
-        appeal = 1 / np.sqrt(survey.cost[rows, columns].astype(float))
-        gains = _greedy(self._cells, rows, columns, appeal, self._lines, max(round(least / grid.cell**2), 1))
+        appeal = (
+            1 / np.sqrt(survey.cost[rows, columns].astype(float)) / (1 + 0.04 * survey.metres[rows, columns])
+        )
+        gains = _greedy(self._cells, rows, columns, appeal, self._lines, least[rows, columns] / grid.cell**2)
         return grid.centres(rows[gains > 0], columns[gains > 0]), gains[gains > 0] * grid.cell**2
+
+
+def _clear_of(points: Array, banned: Array) -> Array:
+    clear: Array = cKDTree(banned).query(points)[0] > 0.35
+    return clear
 
 
 @kernel
@@ -114,16 +145,16 @@ def _look(cells: Array, row: int, column: int, lines: Array, depths: Array, clai
 
 
 @kernel
-def _greedy(cells: Array, rows: Array, columns: Array, appeal: Array, lines: Array, least: int) -> Array:
+def _greedy(cells: Array, rows: Array, columns: Array, appeal: Array, lines: Array, least: Array) -> Array:
     """Gains only shrink, so a candidate is looked at again only when it comes to the top."""
     depths, picked = np.empty(len(lines), np.int64), np.zeros(len(rows), np.int64)
     queue = [(-np.inf, i) for i in range(len(rows))]
     while queue:
         i = heapq.heappop(queue)[1]
         gain = _look(cells, rows[i], columns[i], lines, depths, False)
-        if gain < least:
+        if gain < least[i]:
             continue
-        if queue and gain * appeal[i] < -0.95 * queue[0][0]:
+        if queue and gain * appeal[i] < -0.98 * queue[0][0]:
             heapq.heappush(queue, (-gain * appeal[i], i))
         else:
             _look(cells, rows[i], columns[i], lines, depths, True)

@@ -1,6 +1,6 @@
 """Walking: planning from a moving start, and watching the way ahead."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -21,6 +21,7 @@ _LEAST = 0.025
 """The clearance below which a path is given up."""
 _STEP = SPACING / 2
 _HORIZON = round(4.0 / _STEP)
+_LOOK_AHEAD = 3.0
 _REACTION_SECONDS = 0.3
 _RENEW_SECONDS = 0.5
 _BLIND_SECONDS = 1.3
@@ -67,34 +68,43 @@ class Walker:
         lattice = Lattice.around(
             points, self.floor.grid, self.floor.known | venture, self.base.footprint, MARGIN
         )
-        lead_in = self._braking_path(points, spare=0.25)
+        lead_in = self._braking_path(points, spare=0.1)
         for end in (*range(len(lead_in), 1, -3), 1):
             if (start := self._way_onto(lattice, lead_in[end - 1], points)) is not None:
                 return Survey(self.floor, points, lattice, lead_in[:end], start)
         return None
 
-    def head_for(self, survey: Survey, goals: Array, toll: Array | None = None) -> bool:
+    def head_for(
+        self, survey: Survey, goals: Array, toll: Array | None = None, onward: Sequence[Array] = ()
+    ) -> bool:
         """Set out for the cheapest of the goal states (N, 3), without stopping first. False if there is no way.
 
-        `toll` weighs the time in each cell, as in `plan`.
+        `toll` weighs the time in each cell, as in `plan`. A short walk goes on to the goals in `onward`.
         """
         toll = np.ones(survey.grid.shape, np.float32) if toll is None else toll
         lead_in, footprint = survey.lead_in, self.base.footprint
-        fixed = max(len(lead_in) - round(0.25 / _STEP), 1)
+        pinned = min(self._speed() * _REACTION_SECONDS, (len(lead_in) - 1) * _STEP)
         least = min(_LEAST + 0.005, clearances(lead_in, survey.points, footprint).min() - 0.005)
         for _ in range(4 if len(goals) else 0):
             states = plan(survey.lattice, survey.cost, survey.start, goals, self.base.speeds, toll)
             if states is None:
                 break
-            rough = np.vstack([lead_in[fixed - 1 :], survey.lattice.poses(states)])
-            path = resampled(
-                np.vstack([lead_in[: fixed - 1], smoothed(rough, survey.points, footprint)]), _STEP
-            )
-            gaps = clearances(path, survey.points, footprint)
-            if gaps.min() >= least:
-                self.path, self._planned_gaps, self._motions = path, gaps, []
-                self._send()
-                return True
+            for more in filter(len, onward):
+                if (
+                    np.linalg.norm(np.diff(states[:, :2], axis=0), axis=1).sum() * survey.grid.cell
+                    < _LOOK_AHEAD
+                ):
+                    leg = plan(survey.lattice, survey.cost, states[-1], more, self.base.speeds, toll)
+                    states = states if leg is None else np.vstack([states, leg[1:]])
+            onward = ()
+            rough = np.vstack([lead_in, survey.lattice.poses(states)])
+            for sweeping in (True, False):
+                path = smoothed(rough, survey.points, footprint, pinned, sweeping)
+                gaps = clearances(path, survey.points, footprint)
+                if gaps.min() >= least:
+                    self.path, self._planned_gaps, self._motions = path, gaps, []
+                    self._send()
+                    return True
             # The body fits at each state but not between two of them: bar the state and look for another way.
             row, column, heading = states[
                 np.argmin(separation(survey.lattice.poses(states), path[gaps.argmin()]))
