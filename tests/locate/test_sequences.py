@@ -40,6 +40,13 @@ def test_three_lines_of_python(scene):
         locator.add(pose, [(1, 2, 3, 4)])
 
 
+def test_labels_and_scores_choose_the_boxes(command, scene, tmp_path):
+    folder = scene.sequence(tmp_path / "walk")
+    _, result = command("locate", folder, "--labels", "cube, cup")
+    assert [each["label"] for each in result["objects"]] == ["cube"] and "cup" in result["warnings"][0]
+    assert command("locate", folder, "--score", 0.95)[1]["lacking"] == "detections"
+
+
 def test_crossings(command, scene, tmp_path):
     scene.check(command("locate", scene.sequence(tmp_path / "walk"), "--method", "crossings", "--out", "map"))
 

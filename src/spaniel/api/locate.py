@@ -28,6 +28,7 @@ def locate(
     *,
     out: str | Path | None = None,
     labels: str | Sequence[str] = (),
+    score: float | None = None,
     start: float = 0.0,
     end: float = math.inf,
     forget: bool = False,
@@ -52,6 +53,8 @@ def locate(
         raise BadFileError(recording, "no such file or folder")
     if method == "raycast":
         raise SpanielError('"raycast" needs a robot\'s ray-cast service. For a recording, use "depth".')
+    if score is not None and not 0 <= score <= 1:
+        raise SpanielError("--score must be from 0 to 1.")
     if not 0 <= start < end:
         raise SpanielError(
             "--start must be at least 0 and before --end. Both are seconds from the first frame."
@@ -63,7 +66,7 @@ def locate(
 
         return as_detector(model)
 
-    survey = Survey(method, detector, _names(labels), forget, method == "depth" or depth is not None)
+    survey = Survey(method, detector, _names(labels), score, forget, method == "depth" or depth is not None)
     for_bags: dict[str, Any] = {
         "topic": _names(topic),
         "model": model,

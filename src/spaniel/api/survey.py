@@ -14,8 +14,8 @@ from spaniel.perception.upright import detect_in_frame
 from spaniel.robot.frame import Frame
 from spaniel.view.object_picture import Trace
 
-LEAST_SCORE = 0.25
-"""Of the boxes that Spaniel's own run of a detector gives. Recorded boxes have had their threshold."""
+_LEAST_SCORE = 0.5
+"""By default, of the boxes that a detector gives here. Recorded boxes have had their threshold."""
 _ENOUGH_DEPTH = 0.5
 """The share of boxes that must hold depth, below which `depth` falls back to rays."""
 
@@ -43,11 +43,12 @@ class Survey:
         method: str,
         detector: Callable[[], Detector],
         labels: Collection[str],
+        score: float | None,
         forget: bool,
         depth: bool,
     ) -> None:
         self.method, self._detector, self._labels, self._depth = method, detector, labels, depth
-        self.map = ObjectMap(method, forget=forget)
+        self.map, self._score = ObjectMap(method, forget=forget), score
         self._rays = ObjectMap("rays", forget=forget) if method == "depth" else None
         self.counts, self.trace = Counts(), Trace()
         self._moved: dict[str, tuple[Frame, float]] = {}
@@ -62,9 +63,12 @@ class Survey:
         )
         if not wanted or self.map.repeats(frame) or (content := shot.load()) is None:
             return
-        loaded, found = content
+        (loaded, found), least = content, self._score
         if found is None:
-            found = [each for each in detect_in_frame(self._detector(), loaded) if each.score >= LEAST_SCORE]
+            found = detect_in_frame(self._detector(), loaded)
+            least = _LEAST_SCORE if least is None else least
+        if least is not None:
+            found = [each for each in found if each.score >= least]
         found = self._checked(loaded, found)
         for each in (self.map, self._rays):
             if each is not None:
@@ -117,7 +121,7 @@ class Survey:
         if not counts.boxes:
             return "detections", (
                 f"There are no usable detections in {counts.looked_at} frames. "
-                "See what a model finds with spaniel detect, and give one that knows your objects as --model."
+                "See what a model finds with spaniel detect, then lower --score or give another --model."
             )
         if counts.tiny_boxes == counts.boxes:
             return (

@@ -20,6 +20,7 @@ def locate(
     model: str | None = None,
     out: Path | None = None,
     labels: str = "",
+    score: float | None = None,
     start: float = 0.0,
     end: float = math.inf,
     forget: bool = False,
@@ -45,6 +46,7 @@ def locate(
         model: Run this detector on the images, even if the bag has boxes.
         out: A new folder for objects.json, objects.csv and map.png.
         labels: Only these classes, separated by commas.
+        score: The least score of a box; by default 0.5, or none for recorded boxes.
         start: Skip this many seconds.
         end: Stop at this second.
         forget: Drop objects whose place is later seen to be empty.
@@ -69,6 +71,7 @@ def locate(
             model,
             out=out,
             labels=labels,
+            score=score,
             start=start,
             end=end,
             forget=forget,
