@@ -13,6 +13,7 @@ from spaniel.manipulation.shelf.rows import fit_spines
 from spaniel.manipulation.shelf.workcell import HAND_FACING_DECK, GaveUp
 from spaniel.perception.segmenters import centroid
 from spaniel.perception.tmatch import TMatch
+from spaniel.sim.shelf_world import DECK
 
 
 def spoiled(masks, rng):
@@ -27,18 +28,18 @@ def spoiled(masks, rng):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_every_book_is_fitted_from_poor_masks(seen, seed):
-    spines = fit_spines(seen.view, spoiled(seen.masks, np.random.default_rng(seed)), 0.004)
+    spines = fit_spines(seen.view, spoiled(seen.masks, np.random.default_rng(seed)), DECK)
     assert [spine.centre for spine in spines] == pytest.approx(seen.centres, abs=0.004)
     assert [spine.width for spine in spines] == pytest.approx([b.size[1] for b in seen.world.row], abs=0.005)
 
 
 def test_a_long_title_does_not_split_a_spine(look_at):
     seen = look_at(books=7, seed=8, twins=2)
-    assert len(fit_spines(seen.view, seen.masks, 0.004)) == 7
+    assert len(fit_spines(seen.view, seen.masks, DECK)) == 7
 
 
 def test_the_four_ways_of_naming_agree(seen):
-    spines, place = fit_spines(seen.view, seen.masks, 0.004), seen.world.target
+    spines, place = fit_spines(seen.view, seen.masks, DECK), seen.world.target
     photo = np.rot90(seen.world.row[place].texture)
     names = ByColour(), ByPlace(place + 1), ByPlace(place - 10), ByPixel(*centroid(seen.masks[place]))
     for wanted in (*names, ByPhoto(photo), ByPhoto(photo[::-1, ::-1])):
@@ -47,7 +48,7 @@ def test_the_four_ways_of_naming_agree(seen):
 
 def test_twins_are_reported_by_colour_and_told_apart_by_photograph(look_at):
     seen = look_at(books=9, seed=2, twins=1)
-    spines, place = fit_spines(seen.view, seen.masks, 0.004), seen.world.target
+    spines, place = fit_spines(seen.view, seen.masks, DECK), seen.world.target
     with pytest.raises(GaveUp, match="equally well") as refusal:
         choose(ByColour(), seen.view, spines)
     assert refusal.value.outcome == "ambiguous" and str(place + 1) in str(refusal.value)
@@ -57,7 +58,7 @@ def test_twins_are_reported_by_colour_and_told_apart_by_photograph(look_at):
 def test_a_book_that_is_not_there_is_not_guessed(seen):
     others = [mask for place, mask in enumerate(seen.masks) if place > seen.world.target]
     spines = [
-        s for s in fit_spines(seen.view, others, 0.004) if s.centre < seen.centres[seen.world.target] - 0.01
+        s for s in fit_spines(seen.view, others, DECK) if s.centre < seen.centres[seen.world.target] - 0.01
     ]
     for wanted in (
         ByColour(),

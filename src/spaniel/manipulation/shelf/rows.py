@@ -8,6 +8,7 @@ import numpy as np
 from spaniel.geometry import Array
 from spaniel.manipulation.shelf.spines import Spine, full_height, outline_points, outline_spine, snap
 from spaniel.manipulation.shelf.view import View
+from spaniel.manipulation.shelf.workcell import Deck
 
 _LEAST_GAP = 0.01
 _BEYOND_END = 0.07
@@ -15,29 +16,47 @@ _BAND = 0.045
 """Half the height of the band in which a missed book is looked for."""
 
 
-def fit_spines(view: View, masks: Iterable[Array], floor: float = -math.inf) -> list[Spine]:
-    """One spine for each book, from left to right. None reaches below `floor`.
+def fit_spines(view: View, masks: Iterable[Array], deck: Deck | None = None) -> list[Spine]:
+    """One spine for each book, from left to right. If the deck is known, only those that stand on it.
 
     Masks say where books are. Their edges come from the image, and so do books that the masks leave out.
     """
-    rough = [spine for mask in masks if (spine := outline_spine(view, mask)) is not None]
+    floor = -math.inf if deck is None else 0.004
+    rough = [spine for mask in masks if (spine := outline_spine(view, mask)) and _fits(spine, deck)]
     spines: list[Spine] = []
     for guess in sorted(rough, key=lambda spine: (spine.bottom - spine.top) * spine.width**0.5):
         for part in snap(view, full_height(view, guess, floor)):
             if all(part.overlap(other) < 0.5 for other in spines):
                 spines.append(full_height(view, part, floor))
-    spines.sort(key=lambda spine: -spine.centre)
+    spines = sorted((each for each in spines if _fits(each, deck)), key=lambda spine: -spine.centre)
     place = 0
     while spines and place <= len(spines):
-        missed = _missed(view, spines, place, floor)
+        missed = [spine for spine in _missed(view, spines, place, floor) if _fits(spine, deck)]
         spines[place:place] = missed
         place += not missed
-    # Where depth is sparse or out of register with the colours, the mask's own outline is all that there is.
-    for guess in rough:
-        slender = guess.top - guess.bottom > max(0.1, 4 * guess.width)
-        if slender and all(guess.overlap(other) < 0.1 for other in spines):
-            spines.append(guess)
-    return sorted(spines, key=lambda spine: -spine.centre)
+    if deck is None:
+        # Where depth is sparse or out of register with the colours, a mask's outline is all that there is.
+        for guess in rough:
+            slender = guess.top - guess.bottom > max(0.1, 4 * guess.width)
+            if slender and all(guess.overlap(other) < 0.1 for other in spines):
+                spines.append(guess)
+        spines.sort(key=lambda spine: -spine.centre)
+    for end, inner in ((0, 1), (-1, -2)):
+        if len(spines) > 1 and _is_bookend(spines[end], spines[inner]):
+            del spines[end]
+    return spines
+
+
+def _is_bookend(last: Spine, book: Spine) -> bool:
+    return bool(last.width < 0.014 and last.top < book.top - 0.02 and last.front > book.front + 0.02)
+
+
+def _fits(spine: Spine, deck: Deck | None) -> bool:
+    """Segmenters also take the case's sides, its back and the robot's own fingers for books."""
+    if deck is None:
+        return True
+    inside = abs(spine.centre) < deck.width / 2 - 0.005 and spine.top < deck.height
+    return bool(inside and -0.07 < spine.front < (deck.depth or math.inf) - 0.04)
 
 
 def _missed(view: View, spines: Sequence[Spine], place: int, floor: float) -> list[Spine]:

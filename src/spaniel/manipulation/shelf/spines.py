@@ -16,6 +16,8 @@ _THINNEST, _THICKEST, _SHORTEST = 0.006, 0.12, 0.04
 _STEEPEST = math.tan(math.radians(35))
 _SNAP = 0.003
 """How far a mask's edge is expected to be from the true one."""
+_TURNS = np.linspace(-0.075, 0.075, 11)
+"""How far the slope of a leaning book's mask may be from the true one."""
 _FAINT, _CLEAR = 0.025, 0.1
 """Edge strengths, as shares of the brightness: above the noise, and beyond doubt."""
 
@@ -129,14 +131,16 @@ def _behind(view: View, spine: Spine, lefts: Array, heights: Array) -> tuple[Arr
 
 
 def full_height(view: View, spine: Spine, floor: float) -> Spine:
-    """Extend a spine up and down for as far as its face goes on, which joins a mask that printing broke."""
+    """Make a spine as tall as its face, since a mask may be broken by printing or run over the book's top."""
     heights = np.arange(max(spine.bottom - 0.25, floor), spine.top + 0.25, 2 * _STEP)
-    _, behind = _behind(view, spine, np.linspace(-0.3, 0.3, 5) * spine.width, heights)
-    off = np.abs(np.median(behind, axis=1)) > _ON_FACE
-    off = np.convolve(off, np.ones(3), "same") > 1.5
+    behind = view.sample(spine.lattice(np.linspace(-0.3, 0.3, 5) * spine.width, heights))[1] - spine.front
+    # Within the mask, neither a hole in the depth nor something in front ends the face.
+    masked = (heights > spine.bottom + 0.01) & (heights < spine.top - 0.01)
+    ended = np.where(masked[:, None], behind > _ON_FACE, ~(np.abs(behind) <= _ON_FACE))
+    off = np.convolve(ended.sum(axis=1) > 2, np.ones(3), "same") > 1.5
     middle = (spine.bottom + spine.top) / 2
-    bottom = heights[off & (heights < min(middle, spine.bottom + 0.01))].max(initial=heights[0])
-    top = heights[off & (heights > max(middle, spine.top - 0.01))].min(initial=heights[-1]) - _ON_FACE / 2
+    bottom = heights[off & ~masked & (heights < middle)].max(initial=heights[0])
+    top = heights[off & (heights > middle)].min(initial=heights[-1]) - _ON_FACE / 2
     return replace(spine, bottom=bottom, top=top, centre=spine.point((bottom + top) / 2)[1])
 
 
@@ -178,8 +182,8 @@ def snap(view: View, spine: Spine, lowest: float = -math.inf) -> list[Spine]:
     lefts = np.arange(-half, half + 1) * _STEP
     low = min(max(spine.bottom, lowest), spine.top - _SHORTEST / 2)
     heights = np.linspace(low + 0.005, spine.top - 0.005, 61)
-    about = np.abs(np.abs(lefts) - spine.width / 2) < 2 * _SNAP
-    slopes = {spine.slope, 0.0} if abs(spine.slope) < 0.1 else spine.slope + np.array([-0.015, 0, 0.015])
+    about = np.abs(lefts) < spine.width / 2 + 2 * _SNAP
+    slopes = [0.0, *(spine.slope + (_TURNS if abs(spine.slope) > 0.06 else np.zeros(1)))]
     trials = [(slope, *_edge_strength(view, replace(spine, slope=slope), lefts, heights)) for slope in slopes]
     slope, strength, steady, on_face = max(trials, key=lambda trial: float((trial[1][about] ** 2).sum()))
     edges = [-_edge(strength[::-1], on_face[::-1], lefts, spine.width / 2)]

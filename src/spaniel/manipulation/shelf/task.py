@@ -97,7 +97,7 @@ class ShelfTask:
 
     def find(self, view: View, masks: Sequence[Array]) -> tuple[list[Spine], Spine]:
         """The spines of the working row from the left, and the wanted one."""
-        spines = fit_spines(view, [mask for mask in masks if self.in_row(view, mask)], floor=0.004)
+        spines = fit_spines(view, [mask for mask in masks if self.in_row(view, mask)], self.workcell.deck)
         self.listener(Step(view, masks=masks, spines=spines))
         return spines, choose(self.wanted, view, spines)
 
