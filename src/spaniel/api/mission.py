@@ -1,41 +1,50 @@
-"""Run a mission: the one place that wires the robot, the methods and the listeners together."""
+"""Run a mission, or go on with one, in a run folder."""
 
-import math
 import time
-from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 from importlib import import_module
+from importlib.metadata import version
+from ipaddress import ip_address
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
-import numpy as np
 import yaml
+from pydantic import BaseModel
 
-from spaniel.api.detectors import load_detector
+from spaniel.api.keeper import Keeper
+from spaniel.api.run import RESUMABLE, Run, methods_for
 from spaniel.api.settings import Settings, read_settings
 from spaniel.api.simulation import world_for
-from spaniel.api.stopwatch import Stopwatch
-from spaniel.errors import SpanielError, UnknownNameError
-from spaniel.formats.documents import write_json
-from spaniel.formats.run_folder import new_run_folder
-from spaniel.geometry import Array, Pose
-from spaniel.manipulation.grasp import GRASPS
+from spaniel.errors import BadFileError, SpanielError
+from spaniel.formats.checkpoints import Checkpoints
+from spaniel.formats.documents import checked, read_json, write_json
+from spaniel.formats.log import read_log
+from spaniel.formats.messages import End
+from spaniel.formats.plain import MisfitError
+from spaniel.formats.ros_map import read_map, write_map
+from spaniel.formats.run_folder import FORMAT, LOG, check_format, check_unused, locked, new_run_folder
 from spaniel.mission.events import Listener
-from spaniel.mission.mission import Mission
-from spaniel.mission.orders import Methods, Orders
-from spaniel.navigation.fence import Fence
-from spaniel.navigation.search import STRATEGIES
 from spaniel.perception.detection import Detector
-from spaniel.plugins import resolve
 from spaniel.robot import Robot
-from spaniel.sim.referee import Referee
 from spaniel.sim.world import World
-from spaniel.view.top_down import draw_mission
 
-REAL_RADIUS = 25.0
-_SETTLE_SECONDS = 1.0
+if TYPE_CHECKING:
+    from spaniel.view.page import Page
+
+__all__ = ["Run", "methods_for", "resume_mission", "run_mission"]
+
+
+class _Manifest(BaseModel):
+    """run.json. It is written last of the files that a mission starts with."""
+
+    format: int = FORMAT
+    spaniel: str
+    robot: str | None
+    """None for one that was passed in from Python."""
+    certificate: str | None = None
+    own_detector: bool = False
 
 
 def run_mission(
@@ -46,6 +55,7 @@ def run_mission(
     certificate: Path | str | None = None,
     confirm: Callable[[], bool] = lambda: True,
     ros: bool = False,
+    page: "Page | None" = None,
     detector: Detector | None = None,
     listeners: Sequence[Listener] = (),
     record: bool = False,
@@ -60,6 +70,7 @@ def run_mission(
         certificate: the file that a virtual Spot wrote.
         confirm: asked before a real robot first moves.
         ros: publish the mission on ROS 2.
+        page: a `Page` on which to watch and steer it.
         detector: your own detector, in place of the one that the setting `model` names.
         listeners: functions that are called with each of the mission's events.
         record: also write the frames that the detector saw as a ROS 2 bag.
@@ -67,172 +78,159 @@ def run_mission(
     began = time.perf_counter()
     chosen = read_settings(file, **settings)
     methods = methods_for(chosen, detector)
+    manifest = _Manifest(
+        spaniel=version("spaniel"),
+        robot=robot if isinstance(robot, str) else None,
+        certificate=None if certificate is None else str(Path(certificate).resolve()),
+        own_detector=detector is not None,
+    )
+    if out is not None:
+        check_unused(Path(out))
     with ExitStack() as stack:
-        where: Robot | World
-        if robot == "sim":
-            where = world_for(chosen)
-        elif isinstance(robot, str):
-            connect = import_module("spaniel.api.robots").connect
-            where = stack.enter_context(connect(robot, certificate and Path(certificate), confirm))
-        else:
-            where = robot
-        run = Run(chosen, methods, where, listeners)
+        run = Run(chosen, methods, _reach(stack, robot, chosen, certificate, confirm), listeners)
         folder = new_run_folder(None if out is None else Path(out), "run")
-        used = chosen.model_dump(mode="json") | {"map": chosen.map and str(chosen.map.resolve())}
-        if chosen.model and Path(chosen.model).exists():
-            used["model"] = str(Path(chosen.model).resolve())
-        (folder / "settings.yaml").write_text(yaml.safe_dump(used, sort_keys=False), encoding="utf-8")
-        if ros:
-            stack.enter_context(import_module("spaniel.api.ros").publishing(run))
+        stack.enter_context(locked(folder))
+        _write_start(folder, chosen, manifest)
         if record:
             from spaniel.api.recorder import recorder
 
             run.listen(stack.enter_context(recorder(folder / "bag", run.T_map_mission)))
-        result = run.play()
-    result |= {"wall_seconds": round(time.perf_counter() - began, 2), "folder": str(folder)}
-    write_json(folder / "result.json", result)
-    draw_mission(run.mission, run.T_map_start, result).save(folder / "map.png")
-    return result
+        return Keeper(folder, run, began, page).play(ros)
 
 
-def methods_for(settings: Settings, detector: Detector | None = None) -> Methods:
-    detector = detector or load_detector(settings.model)
-    for label in settings.find:
-        if label not in detector.labels:
-            raise UnknownNameError("class of the detector named", label, detector.labels)
-    strategy, grasp = (
-        resolve("strategy", settings.strategy, STRATEGIES),
-        resolve("grasp", settings.grasp, GRASPS),
-    )
-    return Methods(detector, strategy, grasp, settings.localizer)
+def resume_mission(
+    folder: Path | str,
+    *,
+    robot: Robot | str | None = None,
+    certificate: Path | str | None = None,
+    confirm: Callable[[], bool] = lambda: True,
+    trust: bool = False,
+    ros: bool = False,
+    page: "Page | None" = None,
+    detector: Detector | None = None,
+    listeners: Sequence[Listener] = (),
+    tell: Callable[[str], None] = lambda text: None,
+) -> dict[str, Any]:
+    """Go on with the mission in a run folder. Returns the result of the whole mission.
 
+    One that is over gives its result again. The arguments are those of `run_mission`, and:
 
-class Run:
-    """A mission on a robot, or in a simulated world under a referee. It writes no file.
-
-    Attributes:
-        T_map_start: carries the mission's frame, whose origin is the start, into the user's.
+    Args:
+        robot: by default the one that the folder names, if that is simulated or on this computer.
+        trust: import the `module:callable` methods, and reach the robot, that the folder names.
+        tell: called with what the user should know before the mission goes on.
     """
-
-    def __init__(
-        self, settings: Settings, methods: Methods, where: Robot | World, listeners: Sequence[Listener] = ()
-    ) -> None:
-        self.settings, self._stopwatch = settings, Stopwatch()
-        self.world = where if isinstance(where, World) else None
-        self.referee = self.world and Referee(self.world)
-        robot = where.spot.robot if isinstance(where, World) else where
-        self.T_map_start = (
-            self.world.layout.T_map_start if self.world else Pose.from_planar(*settings.start or (0, 0, 0))
-        )
-        methods = replace(methods, detector=self._stopwatch.excusing(methods.detector, "detect"))
-        self.mission = Mission(
-            self._stopwatch.excusing_robot(robot), self._orders(), methods, [self._stopwatch]
-        )
-        self.steering = self.mission.steering
-        for listener in (*([self.referee] if self.referee else []), *listeners):
-            self.listen(listener)
-
-    def listen(self, listener: Listener) -> None:
-        self.mission.listeners.append(self._stopwatch.excused(listener))
-
-    def T_map_mission(self) -> Pose:
-        """Carries the mission's frame into the user's, with z from the floor."""
-        return self.T_map_start.shifted([0, 0, -self.mission.state.floor.floor])
-
-    def play(self) -> dict[str, Any]:
-        """Run the mission to its end, and return the result."""
-        began = time.perf_counter()
-        outcome = self.mission.run()
-        seconds = self.mission.elapsed
-        self.mission.robot.clock.sleep(_SETTLE_SECONDS)
-        result = self._figures()
-        if outcome == "done" and self._fell_short(result):
-            outcome = "fell_short"
-        return {
-            "outcome": outcome,
-            **result,
-            "mission_seconds": round(seconds, 2),
-            "wall_seconds": round(time.perf_counter() - began, 2),
-            "tick_p99_ms": self._stopwatch.p99_ms(),
-            "search_ended": self.mission.state.search_ended,
-            "objects": self._objects(),
-        }
-
-    def _orders(self) -> Orders:
-        settings = self.settings
-
-        def from_map(points: Any) -> Array:
-            return self.T_map_start.inverse().apply(np.pad(np.atleast_2d(points), ((0, 0), (0, 1))))[:, :2]
-
-        radius = settings.radius or (math.inf if self.world else REAL_RADIUS)
-        fence = Fence([from_map(polygon) for polygon in settings.keep_out], radius)
-        orders = Orders(
-            settings.find,
-            search_only=settings.search_only,
-            time_limit=settings.time_limit,
-            fence=fence,
-            clear_way=bool(self.world) if settings.clear_way is None else settings.clear_way,
-        )
-        if settings.drop_off is not None:
-            orders = replace(orders, drop_off=from_map(settings.drop_off)[0])
-        for name, place in (("start", np.zeros(2)), ("drop-off", orders.drop_off)):
-            if fence.forbids(place):
-                raise SpanielError(f'The {name} lies in a "keep_out" area, or past the "radius".')
-        return orders
-
-    def _figures(self) -> dict[str, Any]:
-        """The referee's, or without one the robot's own counts."""
-        entries, state = self.mission.agenda.entries(True), self.mission.state
-        if self.referee:
-            return self.referee.score(entries)
-        keys = (
-            "placed",
-            "found",
-            "phantoms",
-            "delivered",
-            "wrong",
-            "collisions",
-            "seen_fraction",
-            "search_seconds",
-        )
-        found = len(entries) + len(state.deliveries) + (state.load is not None)
-        return dict.fromkeys(keys) | {"found": found, "delivered": len(state.deliveries)}
-
-    def _fell_short(self, result: dict[str, Any]) -> bool:
-        find, done = self.settings.find, result["found" if self.settings.search_only else "delivered"]
-        if self.world is None:
-            left = not self.settings.search_only and any(
-                one["status"] == "given up" for one in self._objects()
+    began, folder = time.perf_counter(), Path(folder)
+    manifest = _read_manifest(folder)
+    with ExitStack() as stack:
+        stack.enter_context(locked(folder))
+        if (result := _final_result(folder)) is not None:
+            tell("This mission is over; here is its result")
+            return result
+        settings = read_settings(folder / "settings.yaml")
+        if settings.map is not None:
+            settings = settings.model_copy(update={"map": folder / "plan.yaml"})
+        if not trust:
+            _check_harmless(folder, settings, manifest.robot if robot is None else None, detector is None)
+        robot = robot or manifest.robot
+        if robot is None or (manifest.own_detector and detector is None):
+            raise BadFileError(
+                folder, "ran on your own robot or detector; pass them to spaniel.resume_mission"
             )
-            return left or any(find[label] for label in self.mission.agenda.still_wanted())
-        fence, T_start_scene = self.mission.orders.fence, self.world.T_start_scene()
-        things = [
-            thing for thing in self.world.layout.things if not fence.forbids(T_start_scene.apply(thing.place))
-        ]
-        there = Counter(thing.label for thing in things if thing.wanted)
-        due = sum(count or there[label] for label, count in find.items())
-        return bool(done < due or result["wrong"] or result["collisions"])
-
-    def _objects(self) -> list[dict[str, Any]]:
-        """What the robot believes it found: where, with z from the floor, and what became of it."""
-        state = self.mission.state
-        rows: list[tuple[Any, dict[str, str]]] = [
-            (one.entry, {"status": "delivered"}) for one in state.deliveries
-        ]
-        if state.load is not None:
-            rows.append((state.load.entry, {"status": "carried"}))
-        for entry in self.mission.agenda.entries(True):
-            trouble = state.trouble_with(entry)
-            rows.append(
-                (
-                    entry,
-                    {"status": "given up", "cause": trouble.cause}
-                    if trouble and trouble.given_up
-                    else {"status": "found"},
-                )
+        if (robot == "sim") != (manifest.robot == "sim"):
+            raise BadFileError(
+                folder, "a simulated mission goes on in simulation, and a robot's on that robot"
             )
-        T_map_mission = self.T_map_mission()
-        return [
-            {"label": entry.label, "position": T_map_mission.apply(entry.position).round(3).tolist(), **fate}
-            for entry, fate in rows
+        saved = Checkpoints(folder).read()
+        logged = list(read_log(folder / LOG)) if (folder / LOG).is_file() else []
+        if saved is None and any(message.t > 0.5 for message in logged):
+            raise BadFileError(
+                folder, "both checkpoints are missing or damaged; `spaniel view` still replays it"
+            )
+        methods = methods_for(settings, detector)
+        where = _reach(stack, robot, settings, certificate or manifest.certificate, confirm)
+        try:
+            run = Run(settings, methods, where, listeners, saved)
+        except (MisfitError, LookupError, TypeError, ValueError, AttributeError) as error:
+            raise BadFileError(
+                folder,
+                f"its checkpoint does not fit ({error}). If settings.yaml is unchanged, resume it with "
+                f"Spaniel {manifest.spaniel}, which wrote it. `spaniel view` still replays it.",
+            ) from error
+        now = run.mission.elapsed
+        earlier = [
+            message for message in logged if saved and message.t <= now and not isinstance(message, End)
         ]
+        for text in run.resume_notes:
+            tell(text)
+        (folder / "result.json").unlink(missing_ok=True)
+        return Keeper(folder, run, began, page, earlier).play(ros)
+
+
+def _reach(
+    stack: ExitStack,
+    robot: Robot | str,
+    settings: Settings,
+    certificate: Path | str | None,
+    confirm: Callable[[], bool],
+) -> Robot | World:
+    if robot == "sim":
+        return world_for(settings)
+    if isinstance(robot, str):
+        connect = import_module("spaniel.api.robots").connect
+        connected: Robot = stack.enter_context(connect(robot, certificate and Path(certificate), confirm))
+        return connected
+    return robot
+
+
+def _write_start(folder: Path, settings: Settings, manifest: _Manifest) -> None:
+    if (folder / "settings.yaml").exists():
+        raise BadFileError(folder, "was taken by another run a moment ago; choose a new folder")
+    used = settings.model_dump(mode="json") | {"map": settings.map and str(settings.map.resolve())}
+    if settings.model and Path(settings.model).exists():
+        used["model"] = str(Path(settings.model).resolve())
+    (folder / "settings.yaml").write_text(yaml.safe_dump(used, sort_keys=False), encoding="utf-8")
+    if settings.map is not None and manifest.robot == "sim":
+        write_map(folder / "plan.yaml", read_map(settings.map))
+    write_json(folder / "run.json", manifest.model_dump())
+
+
+def _read_manifest(folder: Path) -> _Manifest:
+    if not folder.is_dir():
+        raise BadFileError(folder, "no such folder; name the folder that `spaniel run` left")
+    if not (path := folder / "run.json").is_file():
+        raise BadFileError(folder, "holds no mission to resume: it has no run.json")
+    content = read_json(path)
+    check_format(path, content.get("format"))
+    return checked(_Manifest, content, path)
+
+
+def _final_result(folder: Path) -> dict[str, Any] | None:
+    try:
+        result = read_json(folder / "result.json")
+    except SpanielError:
+        return None
+    whole = {"outcome", "objects", "failures"} <= result.keys()
+    return result | {"folder": str(folder)} if whole and result["outcome"] not in RESUMABLE else None
+
+
+def _check_harmless(folder: Path, settings: Settings, robot: str | None, needs_model: bool) -> None:
+    """A folder may come from anyone, so by itself it neither imports a module nor is given a password."""
+    model = settings.model if needs_model and settings.model != "blobs" else None
+    names = [name for name in (settings.strategy, settings.grasp, settings.localizer) if ":" in name]
+    if model and (not model.lower().endswith(".onnx") or ":" in Path(model).name):
+        names.append(model)
+    if names:
+        raise BadFileError(
+            folder, f"its settings would load {', '.join(names)}. If you trust that, add --trust."
+        )
+    if robot not in (None, "sim") and not _on_this_computer(str(robot)):
+        raise BadFileError(folder, f"it ran on {robot}. To log in there again, add --robot {robot}")
+
+
+def _on_this_computer(url: str) -> bool:
+    try:
+        host = urlsplit(url).hostname
+        return host == "localhost" or ip_address(host or "").is_loopback
+    except ValueError:
+        return False

@@ -14,7 +14,7 @@ Part = TypeVar("Part")
 
 
 class Stopwatch:
-    """A listener. It counts the processor time from one tick to the next, less that spent in excused calls."""
+    """A listener. It counts the processor time from one tick to the next, less that of excused calls."""
 
     def __init__(self) -> None:
         self._ticks: list[float] = []

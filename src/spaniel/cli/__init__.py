@@ -11,6 +11,8 @@ from spaniel.errors import SpanielError
 
 _COMMANDS = {
     "run": "Search a building and fetch what is wanted.",
+    "resume": "Go on with a mission that was stopped or crashed.",
+    "view": "Replay a run, or make a page or a video of it.",
     "shelf": "Take one book from a crowded shelf.",
     "advise": "Say how to take a book, from one RGB-D image.",
     "locate": "Build a 3D object map from a recording.",
@@ -19,6 +21,9 @@ _COMMANDS = {
     "label": "Label photographs with one click an object.",
     "train": "Teach the network your own objects.",
     "evaluate": "Score a model on labelled images.",
+    "virtual-spot": "Serve a simulated Spot to the real SDK.",
+    "check": "Test a robot link or a ROS graph, moving nothing.",
+    "capture": "Take training photographs with a Spot.",
     "bench": "Measure Spaniel beside the reference methods.",
 }
 
@@ -32,7 +37,8 @@ def _app() -> App:
         result_action="return_int_as_exit_code_else_zero",
     )
     for order, (name, summary) in enumerate(_COMMANDS.items()):
-        app.command(f"spaniel.cli.{name}:{name}", name=name, help=summary, sort_key=order)
+        function = name.replace("-", "_")
+        app.command(f"spaniel.cli.{function}:{function}", name=name, help=summary, sort_key=order)
     return app
 
 

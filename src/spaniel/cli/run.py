@@ -1,10 +1,12 @@
 """`spaniel run`."""
 
+import shlex
 import sys
 from pathlib import Path
 from typing import Any
 
 from spaniel.cli.output import JsonFlag, print_json, print_table
+from spaniel.cli.watching import Port, ViewFlag, print_failures, watching
 
 
 def run(
@@ -28,6 +30,9 @@ def run(
     certificate: Path | None = None,
     yes: bool = False,
     ros: bool = False,
+    view: ViewFlag = False,
+    speed: float = 2.0,
+    port: Port = 8080,
     record: bool = False,
     out: Path | None = None,
     json: JsonFlag = False,
@@ -55,37 +60,40 @@ def run(
         certificate: The file that a virtual Spot wrote.
         yes: Let a real robot move without asking first.
         ros: Publish the mission on ROS 2.
+        speed: How many times faster than real time a watched simulation runs; inf for no limit.
         record: Also write a ROS 2 bag into the run folder.
         out: The run folder; by default a new one under runs.
     """
     from spaniel.api.mission import run_mission
     from spaniel.view.commentary import commentary
 
-    with commentary() as listener:
-        result = run_mission(
-            mission,
-            out=out,
-            listeners=[listener],
-            robot=robot,
-            certificate=certificate,
-            confirm=lambda: yes or may_move(),
-            ros=ros,
-            record=record,
-            map=map,
-            find=find,
-            scatter=scatter,
-            seed=seed,
-            start=start,
-            drop_off=drop_off,
-            time_limit=time_limit,
-            search_only=search_only or None,
-            strategy=strategy,
-            grasp=grasp,
-            localizer=localizer,
-            model=model,
-            drift=False if no_drift else None,
-        )
-    return report(result, json)
+    with watching(view, speed, port, json) as page:
+        with commentary() as listener:
+            result = run_mission(
+                mission,
+                out=out,
+                listeners=[listener],
+                robot=robot,
+                certificate=certificate,
+                confirm=lambda: yes or may_move(),
+                ros=ros,
+                page=page,
+                record=record,
+                map=map,
+                find=find,
+                scatter=scatter,
+                seed=seed,
+                start=start,
+                drop_off=drop_off,
+                time_limit=time_limit,
+                search_only=search_only or None,
+                strategy=strategy,
+                grasp=grasp,
+                localizer=localizer,
+                model=model,
+                drift=False if no_drift else None,
+            )
+        return report(result, json)
 
 
 def may_move() -> bool:
@@ -101,6 +109,8 @@ def may_move() -> bool:
 
 def report(result: dict[str, Any], as_json: bool) -> int:
     """Print a mission's result, and return its exit status."""
+    from spaniel.api.run import RESUMABLE
+
     if as_json:
         print_json(result)
     else:
@@ -109,7 +119,13 @@ def report(result: dict[str, Any], as_json: bool) -> int:
                 [one["label"], *one["position"][:2], one["status"], one.get("cause", "")] for one in objects
             )
             print_table(["object", "x", "y", "status", "cause"], rows)
+        if failures := result["failures"]:
+            print_failures(failures)
         for key, value in result.items():
-            if key != "objects" and value is not None:
+            if key not in ("objects", "failures") and value is not None:
                 print(f"{key.replace('_', ' '):>16}: {value}")
+        folder = shlex.quote(result["folder"])
+        print(f"\nTo replay it: spaniel view {folder}")
+        if result["outcome"] in RESUMABLE:
+            print(f"    To go on: spaniel resume {folder}")
     return 0 if result["outcome"] == "done" else 1

@@ -69,6 +69,19 @@ def checked(model: type[Model], values: Any, source: object) -> Model:
         raise SpanielError(f"{source}: {'; '.join(problems)}") from None
 
 
+def read_json(path: Path) -> dict[str, Any]:
+    """The keys and values of a JSON file."""
+    try:
+        content = json.loads(path.read_bytes())
+    except OSError as error:
+        raise BadFileError(path, error.strerror or str(error)) from error
+    except (ValueError, RecursionError) as error:
+        raise BadFileError(path, f"not JSON ({error})") from error
+    if not isinstance(content, dict):
+        raise BadFileError(path, "expected a JSON object")
+    return content
+
+
 def write_json(path: Path, content: Any) -> None:
     """Write a JSON file whole or not at all."""
     partial = path.with_name(path.name + ".partial")

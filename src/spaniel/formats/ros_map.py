@@ -84,3 +84,14 @@ def _read_image(path: Path) -> tuple[Array, Array | bool]:
     finally:
         Image.MAX_IMAGE_PIXELS = guard
     return (pixels[..., :3].sum(axis=2, dtype=np.uint16) // 3).astype(np.uint8), pixels[..., 3] == 255
+
+
+def write_map(path: Path, plan: FloorPlan) -> None:
+    """Write a map's yaml, and its image beside it."""
+    image, (x, y, yaw) = path.with_suffix(".png"), plan.T_map_plan.planar
+    Image.fromarray(plan.free[::-1]).convert("L").save(image, compress_level=1)
+    path.write_text(
+        f"image: {image.name}\nresolution: {plan.resolution:.17f}\norigin: [{x:.17f}, {y:.17f}, {yaw:.17f}]\n"
+        "negate: 0\noccupied_thresh: 0.65\nfree_thresh: 0.196\n",
+        encoding="utf-8",
+    )

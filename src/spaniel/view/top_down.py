@@ -21,6 +21,7 @@ _FATES = {
     "found": (230, 130, 0),
     "carried": (230, 130, 0),
     "given up": (210, 40, 40),
+    "discarded": (150, 150, 160),
 }
 
 
@@ -61,6 +62,12 @@ def draw_mission(mission: Mission, T_map_start: Pose, result: Mapping[str, Any])
         ((x, y),) = pixels(np.array([entry["position"][:2]]))
         pen.circle((x, y), 6, _FATES[entry["status"]], WALL)
         pen.text((x + 9, y), entry["label"], WALL, font, "lm", stroke_width=2, stroke_fill=SEEN_FLOOR)
+    for failure in result["failures"]:
+        ((x, y),) = pixels(np.array([failure["position"][:2]]))
+        for side in (-7, 7):
+            pen.line((x - 7, y - side, x + 7, y + side), _FATES["given up"], 3)
+        text = f"{failure['label']}: {failure['cause'].replace('_', ' ')}"
+        pen.text((x, y + 17), text, _FATES["given up"], font, "mm", stroke_width=2, stroke_fill=SEEN_FLOOR)
     _caption(pen, width, scale, result)
     return image
 

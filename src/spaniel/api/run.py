@@ -1,0 +1,270 @@
+"""A mission with its robot, methods and listeners wired together."""
+
+import math
+import time
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, cast
+
+import numpy as np
+from msgspec.structs import asdict
+
+from spaniel.api.causes import Causes, SimulatedCauses
+from spaniel.api.detectors import load_detector
+from spaniel.api.saved import mission_records, restore_state, save_state
+from spaniel.api.settings import Settings
+from spaniel.api.stopwatch import StandIn, Stopwatch
+from spaniel.errors import RobotLostError, SpanielError, UnknownNameError
+from spaniel.geometry import Array, Pose
+from spaniel.manipulation.grasp import GRASPS, LEAST_SCORE
+from spaniel.mission.events import Listener
+from spaniel.mission.mission import Mission
+from spaniel.mission.orders import Methods, Orders
+from spaniel.mission.state import MissionState
+from spaniel.navigation.fence import Fence
+from spaniel.navigation.search import STRATEGIES
+from spaniel.perception.detection import Detection, Detector
+from spaniel.plugins import resolve
+from spaniel.robot import Robot
+from spaniel.sim.referee import Referee
+from spaniel.sim.saving import WorldSaver
+from spaniel.sim.world import World
+
+REAL_RADIUS = 25.0
+RESUMABLE = ("interrupted", "stopped", "recalled", "low_battery", "robot_lost", "disk_full")
+"""The outcomes after which a mission can go on."""
+_SETTLE_SECONDS = 1.0
+
+
+def methods_for(settings: Settings, detector: Detector | None = None) -> Methods:
+    detector = detector or load_detector(settings.model)
+    for label in settings.find:
+        if label not in detector.labels:
+            raise UnknownNameError("class of the detector named", label, detector.labels)
+    strategy, grasp = (
+        resolve("strategy", settings.strategy, STRATEGIES),
+        resolve("grasp", settings.grasp, GRASPS),
+    )
+    return Methods(detector, strategy, grasp, settings.localizer)
+
+
+class Run:
+    """A mission on a robot, or in a simulated world under a referee. It writes no file.
+
+    To go on from where `save` was called, pass its data as `saved`, with the same robot or a fresh world.
+
+    Attributes:
+        T_map_start: carries the mission's frame, whose origin is the start, into the user's.
+        steering: takes an operator's commands from any thread.
+        on_grasp_look: is given each upright image on which a grasp runs the detector, and the boxes.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        methods: Methods,
+        where: Robot | World,
+        listeners: Sequence[Listener] = (),
+        saved: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.settings, self._stopwatch = settings, Stopwatch()
+        self.world = world = where if isinstance(where, World) else None
+        self.referee = referee = world and Referee(world)
+        self._world_saver = WorldSaver(world, referee) if world and referee else None
+        self._records = mission_records()
+        self.T_map_start = (
+            world.layout.T_map_start if world else Pose.from_planar(*settings.start or (0, 0, 0))
+        )
+        self.on_grasp_look: Callable[[Array, list[Detection]], None] = lambda image, found: None
+        self.resume_notes: list[str] = []
+        self.earlier_wall_seconds = saved["wall_seconds"] if saved else 0.0
+        robot = self._stopwatch.excusing_robot(where.spot.robot if isinstance(where, World) else where)
+        methods = replace(
+            methods, detector=self._stopwatch.excusing(self._tapped(methods.detector), "detect")
+        )
+        self.mission = Mission(robot, self._orders(), methods, [self._stopwatch])
+        if saved:
+            state = self._restore(saved, robot)
+            self.mission = Mission(robot, self._orders(), methods, [self._stopwatch], state)
+            self.mission.senses.arm_busy = saved["arm_busy"]
+        self.steering = self.mission.steering
+        self.causes = (
+            SimulatedCauses(self.mission, world, referee) if world and referee else Causes(self.mission)
+        )
+        if saved:
+            self.causes.history = self._records.from_plain(saved["causes"])
+        for listener in (*([referee] if referee else []), self.causes):
+            self.listen(listener)
+        self._own_listeners = len(self.mission.listeners)
+        for listener in listeners:
+            self.listen(listener)
+
+    def listen(self, listener: Listener, first: bool = False) -> None:
+        listeners = self.mission.listeners
+        listeners.insert(self._own_listeners if first else len(listeners), self._stopwatch.excused(listener))
+
+    def save(self) -> dict[str, Any]:
+        """All that is needed to go on from this moment, as plain data."""
+        mission, plain = self.mission, self._records.to_plain
+        return {
+            "seconds": mission.elapsed,
+            "wall_seconds": self.earlier_wall_seconds,
+            "frame_id": mission.robot.frame_id,
+            "arm_busy": mission.senses.arm_busy,
+            "state": save_state(self._records, mission.state),
+            "causes": plain(self.causes.history),
+            "slowest_ticks": self._stopwatch.p99_so_far(),
+            "world": self._world_saver and self._world_saver.save(),
+        }
+
+    def _restore(self, saved: Mapping[str, Any], robot: Robot) -> MissionState:
+        assert robot.base is not None
+        if saved["frame_id"] != robot.frame_id:
+            raise SpanielError(
+                "The robot has rebooted since this mission ran, or is another robot, so the stored map no "
+                "longer says where anything is. Start a new mission."
+            )
+        if self._world_saver:
+            self._world_saver.restore(saved["world"])
+        state, warnings = restore_state(self._records, saved["state"], self.mission.state, robot.base)
+        if not self.world:  # The time between the crash and now is not the mission's.
+            state.started = robot.clock.now() - saved["seconds"]
+        if state.outcome in RESUMABLE:
+            state.recalled = None if state.recalled == state.outcome else state.recalled
+            state.outcome = None
+        self._stopwatch.go_on_from(*saved["slowest_ticks"])
+        self.resume_notes = ["Resumed from the last checkpoint", *warnings]
+        return state
+
+    def _tapped(self, detector: Detector) -> Detector:
+        def detect(image: Array, *arguments: Any, **keywords: Any) -> list[Detection]:
+            found = detector.detect(image, *arguments, **keywords)
+            if self.mission.senses.arm_busy:
+                wanted = (one for one in found if one.label in self.settings.find)
+                self.on_grasp_look(image, [one for one in wanted if one.score >= LEAST_SCORE])
+            return found
+
+        return cast(Detector, StandIn(detector, detect=detect))
+
+    def T_map_mission(self) -> Pose:
+        """Carries the mission's frame into the user's, with z from the floor."""
+        return self.T_map_start.shifted([0, 0, -self.mission.state.floor.floor])
+
+    def play(self) -> dict[str, Any]:
+        """Run the mission to its end, and return the result."""
+        began = time.perf_counter()
+        mission, reason = self.mission, {}
+        try:
+            outcome = mission.run()
+        except RobotLostError as error:
+            outcome = mission.state.outcome = mission.state.outcome or "robot_lost"
+            reason = {"reason": str(error)}
+        seconds = mission.elapsed
+        with suppress(RobotLostError):
+            mission.robot.clock.sleep(_SETTLE_SECONDS)
+        result = self._figures()
+        if outcome == "done" and self._fell_short(result):
+            outcome = "fell_short"
+        return {
+            "outcome": outcome,
+            **reason,
+            **result,
+            "mission_seconds": round(seconds, 2),
+            "wall_seconds": round(time.perf_counter() - began, 2),
+            "tick_p99_ms": self._stopwatch.p99_ms(),
+            "search_ended": self.mission.state.search_ended,
+            "objects": self._objects(),
+            "failures": self._failures(),
+        }
+
+    def _failures(self) -> list[dict[str, Any]]:
+        return [
+            asdict(one)
+            | {"position": one.position and self.T_map_start.apply(one.position).round(3).tolist()}
+            for one in self.causes.failures()
+        ]
+
+    def _orders(self) -> Orders:
+        settings = self.settings
+
+        def from_map(points: Any) -> Array:
+            return self.T_map_start.inverse().apply(np.pad(np.atleast_2d(points), ((0, 0), (0, 1))))[:, :2]
+
+        radius = settings.radius or (math.inf if self.world else REAL_RADIUS)
+        fence = Fence([from_map(polygon) for polygon in settings.keep_out], radius)
+        orders = Orders(
+            settings.find,
+            search_only=settings.search_only,
+            time_limit=settings.time_limit,
+            fence=fence,
+            clear_way=bool(self.world) if settings.clear_way is None else settings.clear_way,
+        )
+        if settings.drop_off is not None:
+            orders = replace(orders, drop_off=from_map(settings.drop_off)[0])
+        for name, place in (("start", np.zeros(2)), ("drop-off", orders.drop_off)):
+            if fence.forbids(place):
+                raise SpanielError(f'The {name} lies in a "keep_out" area, or past the "radius".')
+        return orders
+
+    def _figures(self) -> dict[str, Any]:
+        """The referee's, or without one the robot's own counts."""
+        entries, state = self.mission.agenda.entries(True), self.mission.state
+        if self.referee:
+            discarded = [one.entry for one in state.discards if one.entry.confirmed]
+            score = self.referee.score(entries)
+            return score | {"found": self.referee.score(entries + discarded)["found"]}
+        keys = (
+            "placed",
+            "found",
+            "phantoms",
+            "delivered",
+            "wrong",
+            "collisions",
+            "seen_fraction",
+            "search_seconds",
+        )
+        found = len(entries) + len(state.deliveries) + (state.load is not None)
+        return dict.fromkeys(keys) | {"found": found, "delivered": len(state.deliveries)}
+
+    def _fell_short(self, result: dict[str, Any]) -> bool:
+        find, done = self.settings.find, result["found" if self.settings.search_only else "delivered"]
+        if self.world is None:
+            left = not self.settings.search_only and any(
+                one["status"] == "given up" for one in self._objects()
+            )
+            return left or any(find[label] for label in self.mission.agenda.still_wanted())
+        fence, T_start_scene = self.mission.orders.fence, self.world.T_start_scene()
+        things = [
+            thing for thing in self.world.layout.things if not fence.forbids(T_start_scene.apply(thing.place))
+        ]
+        there = Counter(thing.label for thing in things if thing.wanted)
+        there -= Counter(one.label for one in self.causes.failures() if one.cause == "discarded")
+        due = sum(count or there[label] for label, count in find.items())
+        return bool(done < due or result["wrong"] or result["collisions"])
+
+    def _objects(self) -> list[dict[str, Any]]:
+        """What the robot believes it found: where, with z from the floor, and what became of it."""
+        state = self.mission.state
+        rows: list[tuple[Any, dict[str, str]]] = [
+            (one.entry, {"status": "delivered"}) for one in state.deliveries
+        ]
+        if state.load is not None:
+            rows.append((state.load.entry, {"status": "carried"}))
+        for entry in self.mission.agenda.entries(True):
+            trouble = state.trouble_with(entry)
+            rows.append(
+                (
+                    entry,
+                    {"status": "given up", "cause": trouble.cause}
+                    if trouble and trouble.given_up
+                    else {"status": "found"},
+                )
+            )
+        rows += [(one.entry, {"status": "discarded"}) for one in state.discards]
+        T_map_mission = self.T_map_mission()
+        return [
+            {"label": entry.label, "position": T_map_mission.apply(entry.position).round(3).tolist(), **fate}
+            for entry, fate in rows
+        ]
