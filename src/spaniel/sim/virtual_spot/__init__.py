@@ -1,0 +1,1 @@
+"""The simulated Spot behind the real one's gRPC API."""
