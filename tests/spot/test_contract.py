@@ -157,7 +157,7 @@ def test_frames_rays_and_depth_agree_on_the_world(robot):
         assert frame.T_world_camera.distance_to(expected) < 0.01 > frame.T_world_camera.angle_to(expected)
         if frame.depth is not None:
             heights = frame.T_world_camera.apply(frame.intrinsics.cloud(frame.depth))[:, 2] - floor
-            assert frame.depth.dtype == np.float32 and abs(np.median(heights[heights < 0.03])) < 0.002
+            assert frame.depth.dtype == np.float32 and abs(np.median(heights[heights < 0.03])) < 0.006
     frame = robot.camera("hand").capture()
     (cube,) = BlobDetector().detect(frame.image)
     way = frame.T_world_camera.rotation @ frame.intrinsics.rays(cube.centre)

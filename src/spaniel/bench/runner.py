@@ -25,7 +25,7 @@ from spaniel.formats.run_folder import new_run_folder
 
 SUITES = {
     name: f"spaniel.bench.{name}"
-    for name in ("mission", "search", "grasp", "faults", "detect", "locate", "shelf", "spines")
+    for name in ("mission", "search", "grasp", "faults", "detect", "locate", "shelf", "spines", "spot")
 }
 
 

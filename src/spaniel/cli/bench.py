@@ -24,7 +24,7 @@ def bench(
     Example: `spaniel bench mission --episodes 3`. Run the same command again to go on after an interruption.
 
     Args:
-        suite: mission, search, grasp, faults, detect, locate, shelf or spines.
+        suite: mission, search, grasp, faults, detect, locate, shelf, spines or spot.
         episodes: Episodes for each case and method.
         seed: The first episode's seed.
         cases: Only these cases, separated by commas.
