@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from spaniel.api.survey import Survey
 from spaniel.errors import BadFileError, SpanielError
@@ -17,6 +17,9 @@ from spaniel.geometry import Pose
 from spaniel.localization.object_map import MapObject
 from spaniel.perception.detection import Detector
 from spaniel.view.object_picture import draw_objects
+
+if TYPE_CHECKING:
+    from spaniel.view.page import Page
 
 Mount = Pose | str | Sequence[float]
 
@@ -42,6 +45,7 @@ def locate(
     mount: Mount | None = None,
     depth: str | None = None,
     depth_mount: Mount | None = None,
+    page: "Page | None" = None,
     progress: Callable[[float, float], None] = lambda done, total: None,
 ) -> dict[str, Any]:
     """List the `objects` of a sequence folder or a bag. The arguments are the options of `spaniel locate`.
@@ -87,8 +91,14 @@ def locate(
         if model is not None:
             detector()
         folder = None if out is None else new_run_folder(Path(out), "locate")
+        if page is not None:
+            from spaniel.api.locate_watch import LocateWatch
+
+            survey.on_look = watch = LocateWatch(page, path.name)
         interrupted = _read(source, survey, start, end, progress)
         objects, warnings = survey.finish()
+        if page is not None:
+            watch.finish(objects, survey.map, not interrupted)
         result = {
             "objects": [_plain(each) for each in sorted(objects, key=lambda each: (each.label, each.id))],
             "method": survey.method,

@@ -5,12 +5,13 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import yaml
 
 from spaniel.api.shelf_episode import TICK, new_task, play, telling
 from spaniel.api.shelf_methods import load_segmenter, load_strategy, load_target
+from spaniel.api.shelf_watch import ask_for_book, play_logged
 from spaniel.errors import SpanielError
 from spaniel.formats.documents import write_json
 from spaniel.formats.rgbd import write_rgbd
@@ -31,6 +32,9 @@ from spaniel.view.shelf_film import Take, check_speed, film, frame_times
 from spaniel.view.shelf_pictures import save_storyboard
 from spaniel.view.video import check_video_path, write_video
 
+if TYPE_CHECKING:
+    from spaniel.view.page import Page
+
 Progress = Callable[[float, float], None]
 
 
@@ -43,7 +47,7 @@ def shelf(
     twins: int = 0,
     seed: int = 0,
     toy: bool = False,
-    target: str | int | Path | Wanted = "red",
+    target: str | int | Path | Wanted | None = None,
     strategy: str | Strategy = "clearance",
     planner: str | Planner | None = None,
     segmenter: str | Segmenter | None = None,
@@ -51,6 +55,7 @@ def shelf(
     video: str | Path | None = None,
     speed: float = 2.0,
     out: str | Path | None = None,
+    page: "Page | None" = None,
     listeners: Sequence[Listener] = (),
     progress: Progress = lambda done, total: None,
 ) -> dict[str, Any]:
@@ -60,14 +65,21 @@ def shelf(
     no `look` goes on through the other looks, whose results are listed under `takes`.
 
     Args:
+        target: by default the book that is clicked on the `page`, or without one the red book.
         listeners: functions that are called with each `Step`, and then with the `Attempt`.
         progress: called with the frames of the video that are done, and their total.
     """
     began = time.perf_counter()
     scene = ShelfScene(books, next(iter(LOOKS)) if look is None else look, layout, arrangement, seed, twins)
     segmenter = segmenter or ("blobs" if toy and model is None else "network")
+    asking, target = target is None, "red" if target is None else target
     wanted, chosen = load_target(target), load_strategy(strategy, planner)
     segment = load_segmenter(segmenter, model, wanted)
+    if asking and page is not None:
+        wanted = ask_for_book(
+            page, ToyShelf(scene, wanted) if toy else ShelfWorld(scene, wanted), wanted, segment
+        )
+        target = f"{wanted.x:g},{wanted.y:g}" if isinstance(wanted, ByPixel) else target
     world = ToyShelf(scene, wanted) if toy else ShelfWorld(scene, wanted)
     takes = []
     if video is not None:
@@ -87,11 +99,12 @@ def shelf(
     used = asdict(scene) | {"toy": toy} | {key: _name(value) for key, value in names.items()}
     (folder / "settings.yaml").write_text(yaml.safe_dump(used, sort_keys=False), encoding="utf-8")
     events: list[Event] = []
-    result = play(world, new_task(world, wanted, segment, [events.append, *takes, *listeners]), chosen)
+    task = new_task(world, wanted, segment, [events.append, *takes, *listeners])
+    result = play_logged(world, task, chosen, folder, page)
     _save(folder, events)
     result |= {"wall_seconds": round(time.perf_counter() - began, 2), "folder": str(folder)}
     write_json(folder / "result.json", result)
-    if video is not None:
+    if video is not None and result["outcome"] not in ("stopped", "interrupted"):
         result |= {"video": str(video), "takes": []}
         for number, other in enumerate([] if look else list(LOOKS)[1:], 1):
             # A pixel names a book of one row only.

@@ -51,6 +51,7 @@ class Survey:
         self.map, self._score = ObjectMap(method, forget=forget), score
         self._rays = ObjectMap("rays", forget=forget) if method == "depth" else None
         self.counts, self.trace = Counts(), Trace()
+        self.on_look: Callable[[Frame, Sequence[Detection], ObjectMap], None] = lambda *look: None
         self._moved: dict[str, tuple[Frame, float]] = {}
 
     def take(self, shot: Shot, wanted: bool) -> None:
@@ -74,6 +75,7 @@ class Survey:
             if each is not None:
                 each.observe(loaded, found)
         self.trace.add(frame, loaded.intrinsics, found)
+        self.on_look(loaded, found, self.map)
 
     def _checked(self, frame: Frame, found: Sequence[Detection]) -> list[Detection]:
         counts = self.counts

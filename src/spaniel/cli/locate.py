@@ -3,11 +3,12 @@
 import math
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 from spaniel.cli.output import JsonFlag, print_json, print_table
+from spaniel.cli.watching import Port, ViewFlag, watching
 
 _Numbers = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
 
@@ -34,6 +35,9 @@ def locate(
     mount: _Numbers = None,
     depth: str | None = None,
     depth_mount: _Numbers = None,
+    view: ViewFlag = False,
+    speed: float = 2.0,
+    port: Port = 8080,
     json: JsonFlag = False,
 ) -> int:
     """Build a 3D object map from a recording.
@@ -60,33 +64,40 @@ def locate(
         mount: The optical frame in the body, as x,y,z,qx,qy,qz,qw or x,y,z,roll,pitch,yaw.
         depth: A depth topic. The default method then fuses it with the rays.
         depth_mount: The depth camera in the picture's optical frame, in place of tf.
+        speed: How many times faster than it was recorded a watched recording plays; inf for no limit.
     """
     from spaniel.api.locate import locate
     from spaniel.view.progress import progress_bar
 
-    with progress_bar("locate") as progress:
-        result = locate(
-            recording,
-            method,
-            model,
-            out=out,
-            labels=labels,
-            score=score,
-            start=start,
-            end=end,
-            forget=forget,
-            topic=topic,
-            info=info,
-            calibration=calibration,
-            rectified=rectified,
-            frame=frame,
-            poses=poses,
-            body=body,
-            mount=mount,
-            depth=depth,
-            depth_mount=depth_mount,
-            progress=progress,
-        )
+    with watching(view, speed, port, json) as page:
+        with progress_bar("locate") as progress:
+            result = locate(
+                recording,
+                method,
+                model,
+                out=out,
+                labels=labels,
+                score=score,
+                start=start,
+                end=end,
+                forget=forget,
+                topic=topic,
+                info=info,
+                calibration=calibration,
+                rectified=rectified,
+                frame=frame,
+                poses=poses,
+                body=body,
+                mount=mount,
+                depth=depth,
+                depth_mount=depth_mount,
+                page=page,
+                progress=progress,
+            )
+        return _report(result, out, json)
+
+
+def _report(result: dict[str, Any], out: Path | None, json: bool) -> int:
     objects = result["objects"]
     if json:
         print_json(result)

@@ -78,7 +78,10 @@ class Moment:
             case Look():
                 if message.rays:
                     self.looks.append(message)
-                if self.start.kind == "locate" and message.camera == (self.looks or [message])[0].camera:
+                if (
+                    self.start.kind == "locate"
+                    and message.camera == (self.looks or deque([message]))[0].camera
+                ):
                     self._extend_trail(message.eye)
             case Picture():
                 self.picture = message

@@ -18,31 +18,12 @@ from spaniel.view.moment import Moment
 from spaniel.view.panel import Panel, block, failures_html, headline
 from spaniel.view.scene import Scene
 from spaniel.view.server import Server
+from spaniel.view.switch import Switch
 
 SPEEDS = (0.5, 1.0, 2.0, 5.0, 10.0, math.inf)
 _FRAME_SECONDS = 0.07
 _SLOWEST = 0.05
 _CLICK_HINT = "Click a marker to discard it, and again to take that back."
-
-
-class Switch:
-    """Pause and stop, for work that simply waits while it is paused."""
-
-    def __init__(self) -> None:
-        self.paused = self.stopped = False
-
-    def pause(self) -> None:
-        self.paused = True
-
-    def resume(self) -> None:
-        self.paused = False
-
-    def stop(self) -> None:
-        self.paused, self.stopped = False, True
-
-    def wait(self) -> None:
-        while self.paused and not self.stopped:
-            time.sleep(0.05)
 
 
 class Page:
@@ -117,7 +98,7 @@ class Page:
                     "max" if one == math.inf else f"{one:g}x": one for one in sorted({*SPEEDS, self.speed})
                 }
                 chosen = next(name for name, one in speeds.items() if one == self.speed)
-                menu = self._gui.add_dropdown("Speed", list(speeds), chosen)
+                menu = self._gui.add_dropdown("Speed", list(speeds), initial_value=chosen)
                 menu.on_update(lambda _: setattr(self, "speed", speeds[menu.value]))
 
     def pace(self, t: float) -> None:

@@ -31,9 +31,11 @@ class Replay:
         self._scene, self._failures = Scene(self.server), _failures(timeline)
         gui, end = self.server.gui, round(max(timeline.seconds, 0.1) + 0.05, 1)
         gui.add_html(block(_summary(timeline)))
-        self._slider = gui.add_slider("Seconds", 0.0, end, 0.1, end, marks=((0.0, "0:00"), (end, stamp(end))))
+        self._slider = gui.add_slider(
+            "Seconds", min=0.0, max=end, step=0.1, initial_value=end, marks=((0.0, "0:00"), (end, stamp(end)))
+        )
         self._playing = gui.add_checkbox("Play", False)
-        self._speed = gui.add_dropdown("Speed", list(_SPEEDS), "5x")
+        self._speed = gui.add_dropdown("Speed", list(_SPEEDS), initial_value="5x")
         for failure in self._failures:
             self._add_jump(failure)
         self._panel = Panel(gui)

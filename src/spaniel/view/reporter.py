@@ -10,7 +10,7 @@ import numpy as np
 
 from spaniel.formats import messages
 from spaniel.formats.messages import TILE, Marker, Message, Note, Picture
-from spaniel.geometry import Array, Pose
+from spaniel.geometry import Array, Intrinsics, Pose
 from spaniel.localization.crossings import GAP, Crossings
 from spaniel.localization.localizer import Localizer, MapObject
 from spaniel.localization.ranging import centre_ray
@@ -220,14 +220,19 @@ def picture(
     found: Sequence[Detection] = (),
     turns: int = 0,
     side: int = _PICTURE_SIDE,
+    lens: Intrinsics | None = None,
 ) -> Picture:
-    """The image is reduced, and then given so many anticlockwise quarter turns."""
+    """The image is reduced, and then given so many anticlockwise quarter turns.
+
+    Boxes are in its own pixels, or else in those of `lens`.
+    """
     height, width = image.shape[:2]
     if (scale := side / max(height, width)) < 1:
         image = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
     image = cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if image.ndim == 3 else image
     jpeg = cv2.imencode(".jpg", np.rot90(image, turns), (cv2.IMWRITE_JPEG_QUALITY, 70))[1].tobytes()
     boxes = []
+    width, height = (lens.width, lens.height) if lens else (width, height)
     for one in found:
         x0, y0, x1, y1 = (np.divide(one.box, (width, height, width, height))).round(4).tolist()
         for _ in range(turns):
@@ -238,6 +243,8 @@ def picture(
 
 def upright_picture(t: float, frame: Frame, found: Sequence[Detection], margin: bool = True) -> Picture:
     assert frame.image is not None
-    message = picture(t, frame.camera, frame.image, found, quarter_turns(frame.T_world_camera))
+    message = picture(
+        t, frame.camera, frame.image, found, quarter_turns(frame.T_world_camera), lens=frame.intrinsics
+    )
     message.margin = margin
     return message

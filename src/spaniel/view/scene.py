@@ -24,7 +24,7 @@ _TRAIL_PIECE = 100
 _PIN_HEIGHT, _PIN_RADIUS = 0.55, 0.12
 _BOOK_DEPTH = 0.14
 _TARGET, _MOVE = (60, 255, 90), (255, 220, 0)
-_NEAR_MIDDLE = 2.0
+_NEAR_MIDDLE = 1.5
 """How far a followed robot gets from the middle of the view."""
 
 
@@ -44,7 +44,10 @@ class Scene:
         self._drawn: dict[str, Any] = {}
         self._nodes: dict[str, Any] = {}
         self._groups: dict[str, set[str]] = {}
-        self._scene.configure_default_lights(cast_shadow=False)
+        self._scene.configure_default_lights(False)
+        self._scene.configure_environment_map(None)
+        self._scene.add_light_ambient("/ambient", intensity=1.7)
+        self._scene.add_light_directional("/sun", intensity=1.7, position=(-2, -3, 6))
         self._scene.set_background_image(np.full((2, 2, 3), CELL_COLOURS[messages.UNKNOWN], np.uint8), "png")
 
     def draw(self, moment: Moment, failures: Sequence[Failure] = ()) -> None:
@@ -175,7 +178,7 @@ class Scene:
     def _start(self, start: messages.Start) -> None:
         self._place(Pose.from_planar(0, 0, start.origin[2]))
         if start.kind == "mission":
-            self.look_at(np.zeros(3), np.array([0.0, -7.5, 10.5]))
+            self.look_at(np.zeros(3), np.array([0.0, -6.5, 9.5]))
         if start.keep_out:
             fence = np.array([(x, y, 0.05) for x, y in start.keep_out])
             self._scene.add_point_cloud(
@@ -320,6 +323,7 @@ def _boxes(mask: Array, cell: float, height: float) -> tuple[Array, Array]:
     """A mesh with one box, or one flat rectangle, for each run of cells in a row."""
     rows, edges = np.nonzero(np.diff(mask, axis=1, prepend=False, append=False))
     x0, x1, y0, y1 = cell * edges[::2], cell * edges[1::2], cell * rows[::2], cell * (rows[::2] + 1)
+    x1, y1 = x1 + cell / 50, y1 + cell / 50  # Boxes that merely touch show cracks.
     levels = (0.0, height) if height else (0.0,)
     corners = [(x, y, z + 0 * x) for z in levels for x, y in ((x0, y0), (x1, y0), (x1, y1), (x0, y1))]
     faces = _BOX_FACES if height else _BOX_FACES[:2] - 4
