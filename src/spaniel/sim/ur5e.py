@@ -59,7 +59,7 @@ def add_ur5e(spec: mujoco.MjSpec, T_world_base: Pose) -> None:
                 kind, material = _GEOM.mjGEOM_CYLINDER, metal
             else:
                 kind, material = _GEOM.mjGEOM_CAPSULE, metal if number == 1 else cap
-            radius = link.radius + 0.008 * (len(bone) > 1 and number == 0)
+            radius = link.radius + 0.008 * (len(bone) > 1 and number != 1)
             geom = body.add_geom(type=kind, fromto=(*start, *end), size=(radius, 0, 0), material=material)
             geom.mass = link.mass / len(bone)
         spec.joint(name).armature = 0.1

@@ -43,10 +43,14 @@ def _before(view: View, target: Spine, height: float, nearest: float) -> Array:
     return found
 
 
-def _room(points: Array, target: Spine, fingers: Fingers, height: float) -> tuple[float, float]:
+def _room(
+    points: Array, target: Spine, fingers: Fingers, opening: float, height: float
+) -> tuple[float, float]:
     """How far past the target's spine the right and the left finger can go without touching anything."""
     mouth = facing(target.point(height), target.lean)
-    return fingers.room(points, mouth, target.thickness / 2 + _EDGE_DOUBT, 0.001)
+    return fingers.room(
+        points, mouth, max(opening / 2 - _EDGE_DOUBT, target.thickness / 2 + _EDGE_DOUBT), 0.001
+    )
 
 
 def plan(view: View, target: Spine, row: Sequence[Spine], shape: GripperShape, lessons: Lessons) -> Move:
@@ -73,9 +77,10 @@ def _plan(view: View, target: Spine, row: Sequence[Spine], shape: GripperShape, 
     # Beside a leaning book the gap is a wedge, which may be wide enough a little lower or higher.
     heights = [usual + rise for rise in (0.0, -0.02, 0.04) if usual + rise < target.top - 0.03]
     height = next(
-        (each for each in heights if min(_room(points, target, fingers, each)) >= _ENOUGH_ROOM), usual
+        (each for each in heights if min(_room(points, target, fingers, opening, each)) >= _ENOUGH_ROOM),
+        usual,
     )
-    room = _room(points, target, fingers, height)
+    room = _room(points, target, fingers, opening, height)
 
     def at(depth: float, left: float = 0.0) -> Array:
         return np.add(target.point(height, left), (depth, 0.0, 0.0))
@@ -130,7 +135,7 @@ def clearance(task: ShelfTask) -> Skill[None]:
     shape, lessons = task.robot.gripper.shape, Lessons(0.005 if task.calibrated else 0.0075)
     masks = task.segment(view.image)
     spines, target = task.find(view, masks)
-    row = spines
+    row, last = spines, None
     for _ in range(_MOST_MOVES):
         move = plan(view, target, row, shape, lessons)
         task.listener(Step(view, target, move, masks, spines))
@@ -148,9 +153,11 @@ def clearance(task: ShelfTask) -> Skill[None]:
         masks, spines, view = [], [], (yield from task.look())
         if (found := follow(view, target)) is None:
             raise GaveUp("lost", "The book is no longer where it stood, and no other is taken in its place.")
-        if found.front > target.front + 0.008:
-            lessons.one_at_a_time, lessons.margin = True, lessons.margin + 0.001
-        target = found
+        # If it went in with a finger, or a push changed nothing, the book is wider than it looks.
+        repeated = last is not None and last.T_deck_tips.distance_to(move.T_deck_tips) < 0.005
+        if found.front > target.front + 0.008 or (repeated and move.kind == "push"):
+            lessons.one_at_a_time, lessons.margin = True, lessons.margin + 0.003
+        target, last = found, move
     raise GaveUp("no_room", f"After {_MOST_MOVES} moves the fingers still have no room.")
 
 
@@ -163,18 +170,14 @@ def _learn_from_block(lessons: Lessons, target: Spine, move: Move, stopped_at: f
 
 
 def _between_fingers(task: ShelfTask, target: Spine, move: Move) -> Skill[Spine | None]:
-    """Look over the hand. Returns the target if it alone has stayed between the fingers."""
+    """Look over the hand. Returns the target if it has stayed between the fingers."""
     view = yield from task.glance()
     fingers = Fingers.of(task.robot.gripper.shape, move.opening)
     above = move.T_deck_tips.position[2] + fingers.half_height + 0.02
     if (found := follow(view, target, lowest=above)) is None:
         return None
     task.listener(Step(view, found))
-    grip = task.tips().position[0] - found.front
-    room = _room(_before(view, found, above, 0.015), found, fingers, above + 0.02)
-    # A neighbour that a finger has missed stands level with the target; one that it has pushed is at its tip.
-    alone = move.doubtful or min(room) > min(grip, FIRM_GRIP) / 2 - 0.002
-    return found if grip > 1.5 * LEAST_ROOM and alone else None
+    return found if task.tips().position[0] - found.front > 1.5 * LEAST_ROOM else None
 
 
 def _take(task: ShelfTask, target: Spine, move: Move) -> Skill[bool]:

@@ -97,6 +97,8 @@ def approach_score(rotation: Array) -> float:
 
 def judged(grasps: Iterable[Grasp], T_deck_camera: Pose) -> list[tuple[Pose, float]]:
     """The `T_deck_tips` and width of each grasp that passes the threshold, the best first."""
+    if not isinstance(grasps, Iterable):
+        raise SpanielError(f"A planner must return a list of `Grasp` objects, and gave {grasps!r:.60}.")
     passed = []
     for grasp in grasps:
         if not isinstance(grasp, Grasp):

@@ -16,8 +16,10 @@ _THINNEST, _THICKEST, _SHORTEST = 0.006, 0.12, 0.04
 _STEEPEST = math.tan(math.radians(35))
 _SNAP = 0.003
 """How far a mask's edge is expected to be from the true one."""
-_TURNS = np.linspace(-0.075, 0.075, 11)
+_TURNS = np.linspace(-0.03, 0.03, 5)
 """How far the slope of a leaning book's mask may be from the true one."""
+_STRIPE = 0.0125
+"""A narrower part of a mask is taken for printing, not for a book of its own."""
 _FAINT, _CLEAR = 0.025, 0.1
 """Edge strengths, as shares of the brightness: above the noise, and beyond doubt."""
 
@@ -190,7 +192,7 @@ def snap(view: View, spine: Spine, lowest: float = -math.inf) -> list[Spine]:
     edges.append(_edge(strength, on_face, lefts, spine.width / 2))
     for index in np.argsort(-strength)[: np.count_nonzero(strength > _CLEAR)]:
         inside = min(edges) < lefts[index] < max(edges)
-        if inside and steady[index] > _FAINT and np.abs(np.subtract(edges, lefts[index])).min() > 0.0115:
+        if inside and steady[index] > _FAINT and np.abs(np.subtract(edges, lefts[index])).min() > _STRIPE:
             edges.append(lefts[index])
     parts = []
     for right, left in pairwise(sorted(edges)):
