@@ -162,7 +162,7 @@ class SimulatedCauses(Causes):
         self._things = np.flatnonzero([thing.wanted for thing in world.layout.things])
         self.history.stories = [
             Story(world.layout.things[thing].label, self._place(number))
-            for number, thing in enumerate(self._things)
+            for number, thing in enumerate(self._things.tolist())
         ]
 
     def _done(self) -> list[bool]:
@@ -241,7 +241,7 @@ class SimulatedCauses(Causes):
         gaps = np.linalg.norm(things[:, :2] - place[:2], axis=1)
         held = np.flatnonzero(self._referee.touching_robot()[self._things])
         if label is not None and len(held):
-            return stories[held[0]]
+            return stories[int(held[0])]
         if label is not None:  # A thin thing may lie loose in the claw, which has left the place by now.
             gaps = np.where(things[:, 2] > 0.25, 0.0, gaps)
         return stories[int(gaps.argmin())] if len(gaps) and gaps.min() < _SAME_OBJECT else None

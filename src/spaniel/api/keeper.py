@@ -15,7 +15,9 @@ from spaniel.formats.documents import write_json
 from spaniel.formats.log import LogWriter
 from spaniel.formats.messages import End, Message, Note
 from spaniel.formats.run_folder import LOG, Reserve
+from spaniel.geometry import Array
 from spaniel.mission.events import Delivered, Event, PickedUp, Steered, Ticked
+from spaniel.perception.detection import Detection
 from spaniel.view.reporter import Reporter
 from spaniel.view.top_down import draw_mission
 
@@ -49,7 +51,7 @@ class Keeper:
         self._saved_at, self._seconds = 0.0, 0.0
         self._problem: str | None = None
         self._reporter = Reporter(run.mission, self._send, page is not None, lambda: run.causes.telling)
-        run.on_grasp_look = self._reporter.saw
+        run.on_grasp_look = self._saw
         if page is not None:
             page.steer(run.steering, paced=run.world is not None)
             for message in earlier:
@@ -101,6 +103,11 @@ class Keeper:
         self._seconds += time.thread_time() - began
         if self._page is not None and isinstance(event, Ticked):
             self._page.pace(mission.elapsed)
+
+    def _saw(self, image: Array, found: Sequence[Detection]) -> None:
+        began = time.thread_time()
+        self._reporter.saw(image, found)
+        self._seconds += time.thread_time() - began
 
     def _wall_seconds(self) -> float:
         return round(time.perf_counter() - self._began, 2)

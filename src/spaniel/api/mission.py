@@ -58,6 +58,7 @@ def run_mission(
     page: "Page | None" = None,
     detector: Detector | None = None,
     listeners: Sequence[Listener] = (),
+    on_start: Callable[[Run], None] = lambda run: None,
     record: bool = False,
     **settings: Any,
 ) -> dict[str, Any]:
@@ -73,6 +74,7 @@ def run_mission(
         page: a `Page` on which to watch and steer it.
         detector: your own detector, in place of the one that the setting `model` names.
         listeners: functions that are called with each of the mission's events.
+        on_start: called with the `Run` before its first tick; keep its `steering` to steer from Python.
         record: also write the frames that the detector saw as a ROS 2 bag.
     """
     began = time.perf_counter()
@@ -95,6 +97,7 @@ def run_mission(
             from spaniel.api.recorder import recorder
 
             run.listen(stack.enter_context(recorder(folder / "bag", run.T_map_mission)))
+        on_start(run)
         return Keeper(folder, run, began, page).play(ros)
 
 
@@ -109,6 +112,7 @@ def resume_mission(
     page: "Page | None" = None,
     detector: Detector | None = None,
     listeners: Sequence[Listener] = (),
+    on_start: Callable[[Run], None] = lambda run: None,
     tell: Callable[[str], None] = lambda text: None,
 ) -> dict[str, Any]:
     """Go on with the mission in a run folder. Returns the result of the whole mission.
@@ -164,6 +168,7 @@ def resume_mission(
         for text in run.resume_notes:
             tell(text)
         (folder / "result.json").unlink(missing_ok=True)
+        on_start(run)
         return Keeper(folder, run, began, page, earlier).play(ros)
 
 

@@ -95,8 +95,9 @@ class Run:
         )
         if saved:
             self.causes.history = self._records.from_plain(saved["causes"])
-        for listener in (*([referee] if referee else []), self.causes):
-            self.listen(listener)
+        if referee:
+            self.listen(referee)
+        self.listen(self.causes)
         self._own_listeners = len(self.mission.listeners)
         for listener in listeners:
             self.listen(listener)

@@ -86,7 +86,7 @@ def _check_bounds(floor: FloorMap) -> None:
     sound = grid.cell == CELL and floor.known.shape == floor.looks.shape == floor.misses.shape == grid.shape
     for layer in (floor.tall, floor.low):
         rows = layer.table[1 : layer.used]
-        sound = sound and (
+        sound = sound and bool(
             layer.slots.shape == (fine * grid.rows, fine * grid.columns)
             and layer.table.shape[1] == obstacles.Obstacles().table.shape[1]
             and 0 <= layer.slots.min() <= layer.slots.max() < layer.used <= len(layer.table)

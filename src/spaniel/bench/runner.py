@@ -25,7 +25,18 @@ from spaniel.formats.run_folder import new_run_folder
 
 SUITES = {
     name: f"spaniel.bench.{name}"
-    for name in ("mission", "search", "grasp", "faults", "detect", "locate", "shelf", "spines", "spot")
+    for name in (
+        "mission",
+        "search",
+        "grasp",
+        "faults",
+        "detect",
+        "locate",
+        "shelf",
+        "spines",
+        "resume",
+        "spot",
+    )
 }
 
 

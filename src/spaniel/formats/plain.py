@@ -152,7 +152,8 @@ def _plain_array(array: Any) -> dict[str, Any]:
 
 def _array(plain: dict[str, Any]) -> Any:
     description = plain["type"]
-    dtype = descr_to_dtype(description if isinstance(description, str) else [*map(_field, description)])
+    fields: Any = description if isinstance(description, str) else [*map(_field, description)]
+    dtype = descr_to_dtype(fields)
     size = math.prod(plain["shape"]) * dtype.itemsize
     if "lz4" in plain and size > _LZ4_MOST_GAIN * len(plain["lz4"]):
         raise MisfitError("an array is larger than its data")

@@ -61,7 +61,7 @@ def _between(poses: Sequence[messages.RobotPose], times: Array, t: float) -> tup
     """The body and the arm's points, between the two nearest logged poses."""
     place = float(np.interp(t, times, np.arange(len(times))))
     before, after, share = poses[int(place)], poses[min(int(place) + 1, len(poses) - 1)], place % 1
-    bodies = [Pose.from_planar(*(one.body or (0, 0))[:2], one.yaw) for one in (before, after)]
+    bodies = [Pose.from_planar(one.body[0], one.body[1], one.yaw) for one in (before, after) if one.body]
     arm = np.array(before.arm)
     return bodies[0].towards(bodies[1], share), arm + share * (
         after.arm - arm if len(after.arm) == len(arm) else 0
@@ -85,7 +85,7 @@ class _Overhead:
         for corner, tile in moment.tiles.items():
             if self._tiles.get(corner) is not tile:
                 self._paint(tile)
-        image = self._floor.copy()
+        image: Array = self._floor.copy()
         self._line(image, moment.trail, palette.TRAIL, 2)
         for place in moment.start.keep_out:
             self._circle(image, place, 2, STATUS_COLOURS["given up"])

@@ -6,6 +6,7 @@ import threading
 import time
 from html import escape
 from importlib.resources import files
+from typing import Any
 
 import cv2
 import numpy as np
@@ -31,10 +32,10 @@ class Replay:
         self._scene, self._failures = Scene(self.server), _failures(timeline)
         gui, end = self.server.gui, round(max(timeline.seconds, 0.1) + 0.05, 1)
         gui.add_html(block(_summary(timeline)))
-        self._slider = gui.add_slider(
+        self._slider: Any = gui.add_slider(
             "Seconds", min=0.0, max=end, step=0.1, initial_value=end, marks=((0.0, "0:00"), (end, stamp(end)))
         )
-        self._playing = gui.add_checkbox("Play", False)
+        self._playing: Any = gui.add_checkbox("Play", False)
         self._speed = gui.add_dropdown("Speed", list(_SPEEDS), initial_value="5x")
         for failure in self._failures:
             self._add_jump(failure)

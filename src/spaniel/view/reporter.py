@@ -147,7 +147,7 @@ class Reporter:
     def _map(self) -> None:
         floor, now = self._state.floor, self._now()
         grid = floor.grid
-        kinds = floor.known.view(np.uint8) + (floor.known & (floor.looks >= SEEN)).view(np.uint8)
+        kinds: Array = floor.known.view(np.uint8) + (floor.known & (floor.looks >= SEEN)).view(np.uint8)
         kinds[grid.index(floor.low.points())] = messages.LOW
         np.putmask(kinds, floor.walls(), messages.WALL)
         # The grid grows by whole cells, so tiles that are counted from the start never move.

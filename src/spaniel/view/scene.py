@@ -105,7 +105,7 @@ class Scene:
             self.look_at((low + high) / 2, np.array([0.0, -1.25, 1.9]) * radius)
 
     def look_at(self, target: Array, offset: Array) -> None:
-        cameras = [client.camera for client in self._server.get_clients().values()]
+        cameras: list[Any] = [client.camera for client in self._server.get_clients().values()]
         for camera in (self._server.initial_camera, *cameras):
             camera.fov, camera.position, camera.look_at = math.radians(45), target + offset, target
 

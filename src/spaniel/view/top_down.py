@@ -30,7 +30,7 @@ def draw_mission(mission: Mission, T_map_start: Pose, result: Mapping[str, Any])
     floor, grid = mission.state.floor, mission.state.floor.grid
 
     def in_map(points: Array) -> Array:
-        return np.atleast_2d(points)[:, :2] @ T_map_start.rotation[:2, :2].T + T_map_start.position[:2]
+        return T_map_start.apply(np.pad(np.atleast_2d(points)[:, :2], ((0, 0), (0, 1))))[:, :2]
 
     known = in_map(grid.centres(*np.nonzero(floor.known)))
     low, high = known.min(axis=0) - 1.0, known.max(axis=0) + 1.0
