@@ -1,9 +1,11 @@
 """`spaniel advise`."""
 
 from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
 
 from spaniel.cli.output import JsonFlag, print_json
-from spaniel.cli.shelf import Target
 
 _WORDS = {
     "push": "Push one book in with shut fingers",
@@ -18,7 +20,7 @@ def advise(
     /,
     *,
     camera: str,
-    target: Target = "red",
+    target: Annotated[str, Parameter(allow_leading_hyphen=True)] = "red",
     segmenter: str = "network",
     model: str | None = None,
     depth_unit: float | None = None,

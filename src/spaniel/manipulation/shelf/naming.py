@@ -96,9 +96,6 @@ class ByPhoto:
         photos = [_thumbnail(np.rot90(self.upright(), turns)) for turns in (0, 2)]
         seen = [_thumbnail(spine.picture(view)) for spine in spines]
         misfits = np.array([min(_photo_misfit(photo, picture) for photo in photos) for picture in seen])
-        height, width, _ = self.upright().shape
-        stretches = np.log([spine.width / (spine.top - spine.bottom) * height / width for spine in spines])
-        misfits += np.maximum(np.abs(stretches) - 0.25, 0)
         return _best(spines, misfits, 1.0, 0.2, "the photograph")
 
 

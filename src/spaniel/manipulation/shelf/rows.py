@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -34,6 +35,8 @@ def fit_spines(view: View, masks: Iterable[Array], deck: Deck | None = None) -> 
         missed = [spine for spine in _missed(view, spines, place, floor) if _fits(spine, deck)]
         spines[place:place] = missed
         place += not missed
+    for place in range(len(spines) - 2, -1, -1):
+        spines[place : place + 2] = _joined(view, *spines[place : place + 2])
     if deck is None:
         # Where depth is sparse or out of register with the colours, a mask's outline is all that there is.
         for guess in rough:
@@ -45,6 +48,19 @@ def fit_spines(view: View, masks: Iterable[Array], deck: Deck | None = None) -> 
         if len(spines) > 1 and _is_bookend(spines[end], spines[inner]):
             del spines[end]
     return spines
+
+
+def _joined(view: View, left: Spine, right: Spine) -> list[Spine]:
+    """One spine, if the two are pieces of one face of which a segmenter took only a part or a stripe."""
+    width = left.centre - right.centre + (left.width + right.width) / 2
+    level = abs(left.top - right.top) < 0.005 and abs(left.front - right.front) < 0.004
+    weak = min(left.width, right.width) < 0.0135 or left.mask is None or right.mask is None
+    if level and weak and width < left.width + right.width + 0.004:
+        larger = max(left, right, key=lambda spine: spine.width)
+        whole = snap(view, replace(larger, centre=left.centre + (left.width - width) / 2, width=width))
+        if len(whole) == 1 and whole[0].width > width - 0.004:
+            return whole
+    return [left, right]
 
 
 def _is_bookend(last: Spine, book: Spine) -> bool:
