@@ -19,13 +19,14 @@ from spaniel.perception.detection import Detector
 from spaniel.view.object_picture import draw_objects
 
 if TYPE_CHECKING:
+    from spaniel.formats.bag_recording import Choices
     from spaniel.view.page import Page
 
 Mount = Pose | str | Sequence[float]
 
 
 def locate(
-    recording: str | Path,
+    recording: str | Path | None = None,
     method: str = "consensus",
     model: str | Path | Detector | None = None,
     *,
@@ -45,6 +46,7 @@ def locate(
     mount: Mount | None = None,
     depth: str | None = None,
     depth_mount: Mount | None = None,
+    ros: bool = False,
     page: "Page | None" = None,
     progress: Callable[[float, float], None] = lambda done, total: None,
 ) -> dict[str, Any]:
@@ -52,8 +54,10 @@ def locate(
 
     The result also has `warnings` and, if it is empty, what was `lacking` and some `advice`.
     """
-    path = Path(recording).expanduser()
-    if not path.exists():
+    if ros == (recording is not None):
+        raise SpanielError("Give a recording, or else --ros for a robot's live topics.")
+    path = Path("ROS 2" if recording is None else recording).expanduser()
+    if recording is not None and not path.exists():
         raise BadFileError(recording, "no such file or folder")
     if method == "raycast":
         raise SpanielError('"raycast" needs a robot\'s ray-cast service. For a recording, use "depth".')
@@ -84,7 +88,11 @@ def locate(
     }
     lens = None if calibration is None else Path(calibration)
     with ExitStack() as stack:
-        if is_sequence(path):
+        if ros:
+            from spaniel.api.ros import live_source
+
+            source = live_source(stack, _choices(method, lens, rectified, for_bags), survey, end)
+        elif is_sequence(path):
             source = _sequence(path, method, lens, rectified, for_bags)
         else:
             source = _bag(stack, path, method, lens, rectified, for_bags)
@@ -95,7 +103,7 @@ def locate(
             from spaniel.api.locate_watch import LocateWatch
 
             survey.on_look = watch = LocateWatch(page, path.name)
-        interrupted = _read(source, survey, start, end, progress)
+        interrupted = _read(source, survey, start, end, progress) and not ros
         objects, warnings = survey.finish()
         if page is not None:
             watch.finish(objects, survey.map, not interrupted)
@@ -150,17 +158,24 @@ def _sequence(
 def _bag(
     stack: ExitStack, path: Path, method: str, lens: Path | None, rectified: bool, given: dict[str, Any]
 ) -> Recording:
-    from spaniel.formats.bag_recording import BagRecording, Choices
+    from spaniel.formats.bag_recording import BagRecording
     from spaniel.formats.bags import Bag, is_bag
-    from spaniel.formats.calibration import mount_of
-    from spaniel.formats.ros_messages import frame_name
     from spaniel.formats.transforms import Transforms
 
     if path.is_dir() and not is_bag(path):
         if not (path / "bag").is_dir():
             raise BadFileError(path, "holds neither a bag nor a sequence (camera.json and frames.jsonl)")
         path = path / "bag"  # The folder of a recorded run.
-    choices = Choices(
+    choices = _choices(method, lens, rectified, given)
+    return BagRecording(stack.enter_context(Bag(path)), stack.enter_context(closing(Transforms())), choices)
+
+
+def _choices(method: str, lens: Path | None, rectified: bool, given: dict[str, Any]) -> "Choices":
+    from spaniel.formats.bag_recording import Choices
+    from spaniel.formats.calibration import mount_of
+    from spaniel.formats.ros_messages import frame_name
+
+    return Choices(
         topics=given["topic"],
         detect=given["model"] is not None,
         info=given["info"],
@@ -174,7 +189,6 @@ def _bag(
         depth=given["depth"],
         depth_mount=None if given["depth_mount"] is None else mount_of(given["depth_mount"], "--depth-mount"),
     )
-    return BagRecording(stack.enter_context(Bag(path)), stack.enter_context(closing(Transforms())), choices)
 
 
 def _read(

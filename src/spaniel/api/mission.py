@@ -14,6 +14,7 @@ import yaml
 from pydantic import BaseModel
 
 from spaniel.api.keeper import Keeper
+from spaniel.api.ros import require_ros
 from spaniel.api.run import RESUMABLE, Run, methods_for
 from spaniel.api.settings import Settings, read_settings
 from spaniel.api.simulation import world_for
@@ -78,6 +79,8 @@ def run_mission(
         record: also write the frames that the detector saw as a ROS 2 bag.
     """
     began = time.perf_counter()
+    if ros:
+        require_ros()
     chosen = read_settings(file, **settings)
     methods = methods_for(chosen, detector)
     manifest = _Manifest(
@@ -126,6 +129,8 @@ def resume_mission(
     """
     began, folder = time.perf_counter(), Path(folder)
     manifest = _read_manifest(folder)
+    if ros:
+        require_ros()
     with ExitStack() as stack:
         stack.enter_context(locked(folder))
         if (result := _final_result(folder)) is not None:

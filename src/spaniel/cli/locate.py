@@ -14,7 +14,7 @@ _Numbers = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
 
 
 def locate(
-    recording: Path,
+    recording: Path | None = None,
     /,
     *,
     method: str = "consensus",
@@ -35,6 +35,7 @@ def locate(
     mount: _Numbers = None,
     depth: str | None = None,
     depth_mount: _Numbers = None,
+    ros: bool = False,
     view: ViewFlag = False,
     speed: float = 2.0,
     port: Port = 8080,
@@ -64,6 +65,7 @@ def locate(
         mount: The optical frame in the body, as x,y,z,qx,qy,qz,qw or x,y,z,roll,pitch,yaw.
         depth: A depth topic. The default method then fuses it with the rays.
         depth_mount: The depth camera in the picture's optical frame, in place of tf.
+        ros: Follow live ROS 2 topics, until Ctrl-C or --end, and publish the map for RViz2.
         speed: How many times faster than it was recorded a watched recording plays; inf for no limit.
     """
     from spaniel.api.locate import locate
@@ -91,6 +93,7 @@ def locate(
                 mount=mount,
                 depth=depth,
                 depth_mount=depth_mount,
+                ros=ros,
                 page=page,
                 progress=progress,
             )
