@@ -21,7 +21,7 @@ def layout_for(settings: Settings) -> Layout:
             )
     return lay_out(
         None if settings.map is None else read_map(settings.map),
-        _labels(settings),
+        labels_for(settings),
         np.random.default_rng([settings.seed, 0]),
         start=settings.start,
         drop_off=settings.drop_off,
@@ -36,7 +36,7 @@ def world_for(settings: Settings) -> World:
     return World(layout, scene_of(layout, rng, plain=settings.model == "blobs"), rng, settings.drift)
 
 
-def _labels(settings: Settings) -> list[str]:
+def labels_for(settings: Settings) -> list[str]:
     """One of each class, then what the counts ask for, then each class in turn."""
     asked = Counter({label: (count or 1) - 1 for label, count in settings.find.items()})
     first = [*settings.find, *islice(asked.elements(), settings.scatter)][: settings.scatter]

@@ -36,7 +36,7 @@ def find_blocker(
     if here is None or beyond is None or not len(movable):
         return None
     gained, cell = (beyond.reachable > 0) & (here.reachable == 0), beyond.grid.cell
-    unseen = np.logical_or(*beyond.to_search()) > np.logical_or(*here.to_search())
+    unseen = np.logical_or(*beyond.to_search) > np.logical_or(*here.to_search)
     _, parts, sizes, _ = cv2.connectedComponentsWithStats(unseen.view(np.uint8))
     unseen &= (sizes[:, cv2.CC_STAT_AREA] * cell**2 >= _WORTH)[parts]
     side = round(1.6 / cell) | 1

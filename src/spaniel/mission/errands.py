@@ -55,7 +55,15 @@ class Errands:
 
     def search(self) -> Skill[None]:
         yield from self._ready()
-        self.state.search_ended = yield from self.strategy.search()
+        for _ in range(3):
+            reason = yield from self.strategy.search()
+            if (survey := self.walker.survey()) is not None and len(_near_start(survey)):
+                break
+            # Cut off from its start, the robot cannot tell what is left. Whatever is in the way may pass.
+            yield from pause(self.robot.clock, 2.0)
+            self._doubt_obstacles()
+            reason = "the way back from here is blocked"
+        self.state.search_ended = reason
 
     def fetch(self) -> Skill[None]:
         """Walk to the target and take it."""
@@ -164,14 +172,7 @@ class Errands:
 
     def go_home(self) -> Skill[None]:
         yield from self._ready()
-
-        def near_start(survey: Survey) -> Array:
-            for radius in (0.15, 0.5, 1.0):
-                if len(states := survey.states_near(np.zeros(2), 0.0, radius)):
-                    break
-            return states
-
-        yield from self._walk_back(near_start, "the start")
+        yield from self._walk_back(_near_start, "the start")
         self.state.outcome = self.state.recalled or "done"
 
     def blocker(self) -> MapObject | None:
@@ -313,3 +314,10 @@ class Errands:
         self.state.load = None
         self.state.search_again(place, 1.5 * _LOST_RADIUS)
         self.emit(Setback(self.robot.clock.now(), f"Dropped a {load.entry.label}", place))
+
+
+def _near_start(survey: Survey) -> Array:
+    for radius in (0.15, 0.5, 1.0):
+        if len(states := survey.states_near(np.zeros(2), 0.0, radius)):
+            break
+    return states

@@ -56,7 +56,7 @@ class Frontier:
 
     def _targets(self, survey: Survey) -> Array:
         """The points to look at, nearest first."""
-        unseen, frontier = survey.to_search()
+        unseen, frontier = survey.to_search
         _, labels, boxes, _ = cv2.connectedComponentsWithStats(frontier.view(np.uint8))
         wanted = frontier & (np.hypot(boxes[:, 2], boxes[:, 3]) * survey.grid.cell >= _LEAST_FRONTIER)[labels]
         for side in _PATCHES:

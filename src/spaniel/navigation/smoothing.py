@@ -38,9 +38,16 @@ def smoothed(path: Array, points: Array, footprint: Footprint, pinned: float, sw
 
 def _beside(path: Array, points: Array) -> Array:
     (x0, y0), (x1, y1) = path[:, :2].min(axis=0) - 1.5, path[:, :2].max(axis=0) + 1.5
-    x, y = points.T
-    near: Array = points[(x > x0) & (x < x1) & (y > y0) & (y < y1)]
-    return near
+    return _within(points, x0, y0, x1, y1)
+
+
+@kernel
+def _within(points: Array, x0: float, y0: float, x1: float, y1: float) -> Array:
+    near, count = np.empty((len(points), 2)), 0
+    for i in range(len(points)):
+        near[count, 0], near[count, 1] = points[i, 0], points[i, 1]
+        count += (x0 < points[i, 0] < x1) and (y0 < points[i, 1] < y1)
+    return near[:count]
 
 
 @kernel

@@ -40,6 +40,11 @@ class Survey:
         return self.lattice.reachable(self.start)
 
     @cached_property
+    def room(self) -> float:
+        """The square metres on which the body's centre can stand."""
+        return np.count_nonzero(self.reachable) * self.grid.cell**2
+
+    @cached_property
     def cost(self) -> Array:
         return crossing_cost(self.lattice, self.reachable)
 
@@ -48,6 +53,7 @@ class Survey:
         """The walk to each cell, with tight places counted longer; infinite where the body cannot go."""
         return spread(self.cost, self.start[0], self.start[1])[0] * self.grid.cell
 
+    @cached_property
     def to_search(self) -> tuple[Array, Array]:
         """The map's unseen floor and frontier, where they are within reach."""
         unseen, frontier = self.floor.to_search()

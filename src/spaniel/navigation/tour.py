@@ -17,7 +17,7 @@ from spaniel.robot.skill import Skill
 
 _LEAST, _LARGE = 0.08, 2.0
 """The square metres that earn a viewpoint at all, and that earn any detour."""
-_PASSES = ((1.0, 0.25), (0.3, 0.05), (_LEAST, 0.0))
+_PASSES = ((1.2, 0.3), (0.3, 0.05), (_LEAST, 0.0))
 """For each pass: the square metres that earn a viewpoint far away, and those that a metre of detour must bring."""
 _PASSED = 0.6
 _LOYALTY = 1.5
@@ -26,6 +26,7 @@ _THINK_SECONDS = 1.0
 _CLEARLY_CHEAPER = 2.5
 """The metres that a new order must save."""
 _LINGER_SECONDS = 6.0
+_PATIENCE = 12.0
 _NEARBY = 5.0
 _SEEN_TOLL = 1.25
 
@@ -40,6 +41,7 @@ class Tour:
         self._stops = np.empty((0, 2))
         self._banned = self._passed = np.empty((0, 2))
         self._walks_ahead = np.empty(0)
+        self._place, self._since = np.zeros(2), 0.0
 
     def glance(self) -> None:
         self._gaze.aim()
@@ -58,6 +60,7 @@ class Tour:
 
     def search(self) -> Skill[str]:
         walker = self._walker
+        self._place, self._since = walker.pose()[:2], walker.clock.now()
         with walker.walking():
             while True:
                 if (survey := walker.survey()) is None:
@@ -65,6 +68,9 @@ class Tour:
                 if not any(self._plan(survey, *rules) for rules in _PASSES):
                     self._floor.misses[Coverage(survey).wanted] = GIVEN_UP
                     return why_search_ended(self._floor)
+                if self._dithering():
+                    self._abandon_stop(GIVEN_UP)
+                    continue
                 first, *later = (survey.states_near(stop, 0.0, 0.25) for stop in self._stops[:3])
                 # A stop is walked through, unless that has been tried near it and did not do.
                 through = not (np.linalg.norm(self._passed - self._stops[0], axis=1) < _PASSED * 2).any()
@@ -144,8 +150,16 @@ class Tour:
                 yield
             self._abandon_stop()
 
-    def _abandon_stop(self) -> None:
+    def _dithering(self) -> bool:
+        """Whether the robot has long stayed in one place, as at a gap that it fits on one look and not the next."""
+        now, here = self._walker.clock.now(), self._walker.pose()[:2]
+        stuck = now - self._since > _PATIENCE
+        if stuck or math.dist(here, self._place) > 1.5:
+            self._place, self._since = here, now - stuck * _PATIENCE / 2
+        return stuck
+
+    def _abandon_stop(self, misses: int = 1) -> None:
         """Never come to this viewpoint again, and count a miss for the floor that it failed to show."""
         if (survey := self._walker.survey()) is not None:
-            self._floor.misses[Coverage(survey).shown_from(self._stops[0])] += 1
+            self._floor.misses[Coverage(survey).shown_from(self._stops[0])] += misses
         self._banned, self._stops = np.vstack([self._banned, self._stops[:1]]), self._stops[1:]

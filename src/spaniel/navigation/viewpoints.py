@@ -10,18 +10,22 @@ from scipy.spatial import cKDTree
 
 from spaniel.compiled import kernel
 from spaniel.geometry import Array
+from spaniel.navigation.lattice import ALL
 from spaniel.navigation.survey import Survey
 
-OPAQUE, CLEAR, UNSEEN, UNKNOWN, FRONTIER, CLAIMED = range(6)
-"""What a cell is to a viewpoint. Sight passes a little way into the unknown, but only through a frontier."""
-RANGE = 2.8
+OPAQUE, CLEAR, UNSEEN, UNKNOWN, FRONTIER, OPENING, CLAIMED = range(7)
+"""What a cell is to a viewpoint. Sight passes a little way into the unknown, but only through a frontier.
+An opening is a frontier that the body can walk up to, and may lead to whole rooms."""
+RANGE = 3.0
 _BLIND = 0.45
 _SHIFT = 1.5
 _METRES_A_SQUARE = 6.0
 """The detour that a square metre is likely to cost later, if it is left now."""
 _UNKNOWN_CELLS = 12
-_BLOCK = 4
-"""Viewpoints are picked from one cell in each square of this side."""
+_OPENING_CELLS = 12
+_MOST_GAIN = np.array([0, 0, 1, 0, _UNKNOWN_CELLS, _UNKNOWN_CELLS + _OPENING_CELLS, 0], np.uint8)
+_BLOCK, _FINE_METRES = 4, 5.0
+"""Viewpoints are picked from one cell in each square of this side, or of twice that when further away."""
 
 
 @cache
@@ -45,12 +49,14 @@ class Coverage:
 
     def __init__(self, survey: Survey) -> None:
         self._survey = survey
-        unseen, frontier = survey.to_search()
+        unseen, frontier = survey.to_search
         self.wanted = unseen | frontier
         self._cells = survey.floor.transparent().astype(np.uint8)
         self._cells[~survey.floor.known] = UNKNOWN
         self._cells[survey.floor.walls()] = OPAQUE
         self._cells[unseen], self._cells[frontier] = UNSEEN, FRONTIER
+        beside = cv2.dilate((survey.reachable == ALL).view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
+        self._cells[frontier & beside] = OPENING
         self._lines = _sight_lines(survey.grid.cell)
         self._depths = np.empty(len(self._lines), np.int64)
 
@@ -96,20 +102,14 @@ class Coverage:
     def cover(self, least: Array, banned: Array) -> tuple[Array, Array]:
         """Greedily pick viewpoints (N, 2) away from banned ones. Also their gains, at least their cells' `least`."""
         survey, grid = self._survey, self._survey.grid
-        rows, columns = np.nonzero(survey.reachable)
-        wanted_rows, wanted_columns = np.nonzero(self.wanted)
-        blocks = np.zeros((grid.rows // _BLOCK + 1, grid.columns // _BLOCK + 1), np.uint8)
-        blocks[wanted_rows // _BLOCK, wanted_columns // _BLOCK] = 1
-        side = 2 * round(RANGE / grid.cell / _BLOCK) - 1
-        near = cv2.dilate(blocks, np.ones((side, side), np.uint8))[rows // _BLOCK, columns // _BLOCK] > 0
-        rows, columns = rows[near], columns[near]
-        # The roomiest cell of each block stands for it: written last, it wins.
-        order = np.argsort(-survey.cost[rows, columns], kind="stable")
-        chosen = np.full(blocks.shape, -1)
-        chosen[rows[order] // _BLOCK, columns[order] // _BLOCK] = order
-        chosen = chosen[chosen >= 0]
-        chosen = chosen[_clear_of(grid.centres(rows[chosen], columns[chosen]), banned)]
-        rows, columns = rows[chosen], columns[chosen]
+        rows, columns = _candidates(survey.cost, survey.metres)
+        # What the square around a place holds rules most places out, far faster than a look from each.
+        sums, reach = cv2.integral(_MOST_GAIN[self._cells]), round(RANGE / grid.cell)
+        top, bottom = np.maximum(rows - reach, 0), np.minimum(rows + reach + 1, grid.rows)
+        left, right = np.maximum(columns - reach, 0), np.minimum(columns + reach + 1, grid.columns)
+        most = (sums[bottom, right] - sums[top, right] - sums[bottom, left] + sums[top, left]) * grid.cell**2
+        keep = (most >= least[rows, columns]) & _clear_of(grid.centres(rows, columns), banned)
+        rows, columns = rows[keep], columns[keep]
         appeal = (
             1 / np.sqrt(survey.cost[rows, columns].astype(float)) / (1 + 0.04 * survey.metres[rows, columns])
         )
@@ -120,6 +120,22 @@ class Coverage:
 def _clear_of(points: Array, banned: Array) -> Array:
     clear: Array = cKDTree(banned).query(points)[0] > 0.35
     return clear
+
+
+@kernel
+def _candidates(cost: Array, metres: Array) -> tuple[Array, Array]:
+    """The rows and columns of the roomiest reachable cell of each block."""
+    width = cost.shape[1]
+    best = np.full((cost.shape[0] // _BLOCK + 1, width // _BLOCK + 1), -1)
+    for row in range(cost.shape[0]):
+        for column in range(width):
+            if cost[row, column] > 0:
+                coarse = ~1 if metres[row, column] > _FINE_METRES else ~0
+                r, c = row // _BLOCK & coarse, column // _BLOCK & coarse
+                if best[r, c] < 0 or cost[row, column] < cost[best[r, c] // width, best[r, c] % width]:
+                    best[r, c] = row * width + column
+    cells = best.ravel()[best.ravel() >= 0]
+    return cells // width, cells % width
 
 
 @kernel
@@ -137,7 +153,7 @@ def _look(cells: Array, row: int, column: int, lines: Array, depths: Array, clai
             elif kind != CLEAR:
                 depth += kind != UNSEEN
                 if kind != CLAIMED and lines[i, 3]:
-                    gain += 1
+                    gain += _OPENING_CELLS if kind == OPENING else 1
                     if claim:
                         flat[at] = CLEAR if kind == UNSEEN else CLAIMED
         depths[i] = depth

@@ -22,6 +22,8 @@ _LEAST = 0.025
 _STEP = SPACING / 2
 _HORIZON = round(4.0 / _STEP)
 _LOOK_AHEAD = 3.0
+_POCKET = 3.0
+"""Square metres."""
 _REACTION_SECONDS = 0.3
 _RENEW_SECONDS = 0.5
 _BLIND_SECONDS = 1.3
@@ -69,15 +71,23 @@ class Walker:
             points, self.floor.grid, self.floor.known | venture, self.base.footprint, MARGIN
         )
         lead_in = self._braking_path(points, spare=0.1)
+        best, tried = None, np.zeros(lattice.grid.shape, np.uint16)
         for end in (*range(len(lead_in), 1, -3), 1):
-            if (start := self._way_onto(lattice, lead_in[end - 1], points)) is not None:
-                return Survey(self.floor, points, lattice, lead_in[:end], start)
-        return None
+            for start in self._ways_onto(lattice, lead_in[end - 1], points, tried):
+                survey = Survey(self.floor, points, lattice, lead_in[:end], start)
+                # In a tight spot the nearest free state may be a pocket that leads nowhere.
+                if survey.room > _POCKET:
+                    return survey
+                best, tried[:] = (
+                    best if best and best.room >= survey.room else survey,
+                    tried | survey.reachable,
+                )
+        return best
 
     def head_for(
         self, survey: Survey, goals: Array, toll: Array | None = None, onward: Sequence[Array] = ()
     ) -> bool:
-        """Set out for the cheapest of the goal states (N, 3), without stopping first. False if there is no way.
+        """Set out for the cheapest of the goal states (N, 3), without stopping. False if there is no way.
 
         `toll` weighs the time in each cell, as in `plan`. A short walk goes on to the goals in `onward`.
         """
@@ -221,16 +231,16 @@ class Walker:
         unsafe = np.flatnonzero(gaps < min(_LEAST + 0.01, gaps[0]))
         return path[: unsafe[0]] if len(unsafe) else path
 
-    def _way_onto(self, lattice: Lattice, pose: Array, points: Array) -> Array | None:
-        """The nearest free state to which the body can slide from a pose without getting into a tighter spot."""
-        rows, columns = lattice.grid.cells(self.floor.known, pose, 0.45)
+    def _ways_onto(self, lattice: Lattice, pose: Array, points: Array, tried: Array) -> Iterator[Array]:
+        """The free states, nearest first, to which the body can slide without getting into a tighter spot."""
+        rows, columns = lattice.grid.cells(self.floor.known, pose, 0.6)
         states = states_in(~lattice.blocked[rows, columns], rows, columns)
         turn = (states[:, 2] - round(pose[2] / TURN_STEP) + 2) % HEADINGS
         states = states[turn <= 4]
         poses = lattice.poses(states)
-        for at in np.argsort(separation(poses, pose), kind="stable")[:40]:
+        for at in np.argsort(separation(poses, pose), kind="stable")[:80]:
+            if tried[states[at, 0], states[at, 1]] >> int(states[at, 2]) % 16 & 1:
+                continue
             gaps = clearances(resampled(np.array([pose, poses[at]]), _STEP / 2), points, self.base.footprint)
             if gaps.min() >= min(_LEAST + 0.01, gaps[0] - 0.002):
-                state: Array = states[at]
-                return state
-        return None
+                yield states[at]

@@ -1,6 +1,6 @@
 """Furnished buildings from a seed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
@@ -20,6 +20,8 @@ class Building:
     """(N, 4): x0, y0, x1, y1."""
     furniture: Array
     """(M, 5): x0, y0, x1, y1, height."""
+    doors: Array = field(default_factory=lambda: np.empty((0, 4)))
+    """The gaps in the walls, laid out like them."""
 
 
 def generate_building(rng: np.random.Generator, columns: int = 3, rows: int = 2) -> Building:
@@ -49,7 +51,7 @@ def generate_building(rng: np.random.Generator, columns: int = 3, rows: int = 2)
         for y0, y1 in pairwise(lines[1])
         for piece in _furnish(np.array([x0 + _THICKNESS, y0 + _THICKNESS, x1, y1]), doors, rng)
     ]
-    return Building(np.array(walls), np.array(furniture).reshape(-1, 5))
+    return Building(np.array(walls), np.array(furniture).reshape(-1, 5), np.array(doors))
 
 
 def _block(axis: int, low: float, high: float, start: float, end: float) -> Array:

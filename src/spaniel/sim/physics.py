@@ -87,7 +87,7 @@ class Physics:
         if self._past_is_of != self._periods:
             self._past_is_of = self._periods
             for data, state in zip(self._past, (states[-1 - taken], states[0]), strict=True):
-                data.qpos[:] = state
+                data.qpos[:], data.mocap_pos[:] = state, self.data.mocap_pos
                 mujoco.mj_kinematics(self.model, data)
         return (self._periods - taken) * PERIOD, *self._past
 

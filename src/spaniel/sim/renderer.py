@@ -69,7 +69,7 @@ class Renderer:
         rotation = np.ascontiguousarray(T_world_camera.rotation)
         eye = np.ascontiguousarray(T_world_camera.position)
         local, bounds = tracing.place(
-            self._shown, self._kind, self._aabb, data.geom_xpos, data.geom_xmat, rotation, eye, lens
+            self._shown, self._kind, self._aabb, data.geom_xpos, data.geom_xmat, rotation, eye, lens, far
         )
         visible = np.flatnonzero(bounds[:, 0] < far)
         order = visible[np.argsort(bounds[visible, 0], kind="stable")]

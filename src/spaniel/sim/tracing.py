@@ -48,17 +48,27 @@ def _bounds(local: Array, aabb: Array, lens: Array, corners: Array, out: Array) 
 
 @kernel
 def place(
-    geoms: Array, kind: Array, aabb: Array, xpos: Array, xmat: Array, rotation: Array, eye: Array, lens: Array
+    geoms: Array,
+    kind: Array,
+    aabb: Array,
+    xpos: Array,
+    xmat: Array,
+    rotation: Array,
+    eye: Array,
+    lens: Array,
+    far: float,
 ) -> tuple[Array, Array]:
     """For each geom: `T_geom_camera` (3, 4), and its nearest depth and pixel rectangle (5,)."""
     local = np.empty((len(kind), 3, 4), np.float32)
     bounds = np.full((len(kind), 5), FAR, np.float32)
-    corners = np.empty((8, 3))
+    corners, widest = np.empty((8, 3)), max(lens[2], lens[4] - lens[2]) / lens[0]
     for g in geoms:
-        ahead = 0.0
+        right = ahead = radius = 0.0
         for k in range(3):
-            ahead += (xpos[g, k] - eye[k]) * rotation[k, 2] + abs(aabb[g, k]) + aabb[g, 3 + k]
-        if ahead < 0.0:
+            right += (xpos[g, k] - eye[k]) * rotation[k, 0]
+            ahead += (xpos[g, k] - eye[k]) * rotation[k, 2]
+            radius += abs(aabb[g, k]) + aabb[g, 3 + k]
+        if not -radius < ahead < far + radius or abs(right) - radius > (ahead + radius) * widest:
             continue
         for row in range(3):
             for column in range(4):
