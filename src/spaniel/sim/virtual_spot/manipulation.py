@@ -1,7 +1,6 @@
 """The manipulation service. `servo` stands in for Spot's planner, so a pick is by real contact."""
 
 import math
-from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
@@ -19,13 +18,10 @@ from spaniel.mission.mission import TICK, Mission
 from spaniel.mission.orders import Methods, Orders
 from spaniel.navigation.frontier import Frontier
 from spaniel.perception.blobs import BlobDetector
-from spaniel.perception.detection import Detection
-from spaniel.robot import Frame
-from spaniel.robot.skill import Skill, pause
+from spaniel.robot.skill import Skill, finish, pause
 from spaniel.sim.virtual_spot.leases import Leases
 from spaniel.sim.virtual_spot.machine import Fields, Machine, RefusalError, Steps, Task
 
-_AROUND = 0.05
 _ENDINGS = {
     Ending.CLOSED: api.MANIP_STATE_GRASP_SUCCEEDED,
     Ending.MISSED: api.MANIP_STATE_GRASP_FAILED,
@@ -35,20 +31,11 @@ _ENDINGS = {
 _FINAL = {*_ENDINGS.values(), api.MANIP_STATE_GRASP_FAILED_TO_RAYCAST_INTO_MAP}
 
 
-@dataclass(frozen=True, eq=False)
-class _PointedAt(GraspJob):
-    """The thing to take is whatever stands at `position`."""
-
-    def candidates(self, frame: Frame, masks: bool = False) -> list[Detection]:
-        local = frame.T_world_camera.inverse().apply(self.position)
-        if local[2] < 0.1:
-            return []
-        (x, y), half = frame.intrinsics.project(local).tolist(), _AROUND * frame.intrinsics.fx / local[2]
-        return [Detection(self.label, 1.0, (x - half, y - half, x + half, y + half))]
-
-
 class Manipulation:
-    """Takes things from the floor, and from above whatever the grasp parameters say."""
+    """Takes things from the floor, and from above whatever the grasp parameters say.
+
+    Unless it walks there, it knows of no wall but what the hand's own camera shows.
+    """
 
     def __init__(self, machine: Machine, leases: Leases) -> None:
         self._machine, self._leases, self._ids = machine, leases, count(1)
@@ -143,12 +130,14 @@ class Manipulation:
             mission.state.drift.T_map_odom.apply(target),
             api.MANIP_STATE_SEARCHING_FOR_GRASP,
         )
-        if self._machine.stowed:
-            robot.arm.move_joints(robot.postures.look(0.0, robot.postures.tilt_range[1]), math.inf)
-        for _ in pause(robot.clock, 2.0 if self._machine.stowed else 0.3):
-            mission.senses.scan()
-            yield
+        if walks or self._machine.stowed:
+            yield from finish(
+                robot.arm.move_joints(robot.postures.look(0.0, robot.postures.tilt_range[1]), math.inf)
+            )
         if walks:
+            for _ in pause(robot.clock, 0.3):
+                mission.senses.scan()
+                yield
             self._state = api.MANIP_STATE_WALKING_TO_OBJECT
             for _ in mission.walker.go(lambda survey: stances.around(survey, target)):
                 mission.senses.scan()
@@ -157,5 +146,5 @@ class Manipulation:
         workspace = Workspace(
             robot, robot.postures, mission.walker, stances.span if walks else (0.0, math.inf)
         )
-        result = yield from servo(_PointedAt(workspace, detector, "object", target))
+        result = yield from servo(GraspJob(workspace, detector, None, target))
         self._state = _ENDINGS[result.ending]
