@@ -79,7 +79,7 @@ class Causes:
                     story, history.carried = history.stories[history.carried], None
                     story.position = position
                     self._tell(story, "dropped", "It fell from the claw on the way, and was not taken again.")
-                elif story := self._story_at(position):
+                elif (story := self._story_at(position)) and f" {story.label}" in message:
                     self._tell(story, _cause_of(message), f"{message}.")
             case Steered(_, "discard" | "undo" as command, _, position) if position is not None:
                 if story := self._story_at(position):

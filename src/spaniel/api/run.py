@@ -73,7 +73,6 @@ class Run:
         self.world = world = where if isinstance(where, World) else None
         self.referee = referee = world and Referee(world)
         self._world_saver = WorldSaver(world, referee) if world and referee else None
-        self._records = mission_records()
         self.T_map_start = (
             world.layout.T_map_start if world else Pose.from_planar(*settings.start or (0, 0, 0))
         )
@@ -85,6 +84,7 @@ class Run:
             methods, detector=self._stopwatch.excusing(self._tapped(methods.detector), "detect")
         )
         self.mission = Mission(robot, self._orders(), methods, [self._stopwatch])
+        self._records = mission_records()  # Only now is the localizer's module loaded.
         if saved:
             state = self._restore(saved, robot)
             self.mission = Mission(robot, self._orders(), methods, [self._stopwatch], state)

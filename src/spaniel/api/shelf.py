@@ -79,7 +79,9 @@ def shelf(
         wanted = ask_for_book(
             page, ToyShelf(scene, wanted) if toy else ShelfWorld(scene, wanted), wanted, segment
         )
-        target = f"{wanted.x:g},{wanted.y:g}" if isinstance(wanted, ByPixel) else target
+        target = (
+            f"{wanted.x:g},{wanted.y:g}" if isinstance(wanted, ByPixel) else getattr(wanted, "place", target)
+        )
     world = ToyShelf(scene, wanted) if toy else ShelfWorld(scene, wanted)
     takes = []
     if video is not None:

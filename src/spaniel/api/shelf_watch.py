@@ -15,12 +15,13 @@ from spaniel.formats.log import LogWriter
 from spaniel.formats.messages import Book, Message, Note
 from spaniel.formats.run_folder import LOG
 from spaniel.manipulation.shelf.events import Event, Step
-from spaniel.manipulation.shelf.naming import ByPixel, Wanted
+from spaniel.manipulation.shelf.naming import ByPixel, ByPlace, Wanted
 from spaniel.manipulation.shelf.spines import Spine
 from spaniel.manipulation.shelf.task import ShelfTask, Strategy
 from spaniel.manipulation.shelf.workcell import GaveUp
 from spaniel.perception.segmenters import Segmenter
 from spaniel.robot.skill import perform
+from spaniel.sim.toy_shelf import ToyShelf
 from spaniel.view.reporter import picture
 from spaniel.view.shelf_pictures import caption, draw_step
 from spaniel.view.switch import Switch
@@ -28,7 +29,7 @@ from spaniel.view.switch import Switch
 if TYPE_CHECKING:
     from spaniel.view.page import Page
 
-_TINTS = np.array([(85, 20, 60), (10, 60, 85), (80, 70, 0), (40, 20, 85), (0, 80, 50)], np.uint8)
+_TINTS = np.array([(51, 12, 36), (6, 36, 51), (48, 42, 0), (24, 12, 51), (0, 48, 30)], np.uint8)
 _UNWATCHED_SECONDS = 15.0
 """How long a choice is waited for while no browser has the page open."""
 
@@ -86,7 +87,7 @@ class _Reporter:
         self._sink(messages.Shelf(self.now(), books, self._step if move else "", arrows))
         image = draw_step(event, captioned=False)
         for number, mask in enumerate(event.masks):
-            image[mask] = image[mask] - image[mask] // 3 + _TINTS[number % len(_TINTS)]
+            image[mask] = image[mask] - image[mask] // 5 + _TINTS[number % len(_TINTS)]
         self._sink(picture(self.now(), event.view.frame.camera, image, side=640))
 
 
@@ -163,5 +164,7 @@ def ask_for_book(page: "Page", world: World, wanted: Wanted, segment: Segmenter)
     page.hint("")
     if not clicks:
         return wanted
+    if isinstance(world, ToyShelf):
+        return ByPlace(clicks[0] + 1)
     x, y = step.view.pixels(step.spines[clicks[0]].corners()).mean(axis=0).round().tolist()
     return ByPixel(x, y)

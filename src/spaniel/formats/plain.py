@@ -7,6 +7,7 @@ record that its reader offers, and no constructor or other code of theirs is run
 import dataclasses
 import math
 import sys
+from abc import ABCMeta
 from collections import Counter, deque
 from collections.abc import Callable, Iterable
 from functools import cache
@@ -44,7 +45,7 @@ class Records:
             for name, module in list(sys.modules.items())
             if name.startswith(packages)
             for kind in list(vars(module).values())
-            if type(kind) is type and kind.__module__ == name
+            if type(kind) in (type, ABCMeta) and kind.__module__ == name
         }
         self._names = {kind: name for name, kind in self._kinds.items()}
 
@@ -58,7 +59,7 @@ class Records:
             return _plain_array(value)
         if kind is list:
             if len(value) > _LONG and _floats(value[0]) and _floats(value[-1]):
-                return {"is": "rows" if type(value[0]) is tuple else "floats", "items": value}
+                return {"is": "rows" if type(value[0]) is tuple else "floats", "items": value[:]}
             return [plain(item) for item in value]
         if kind in self._names:
             fields = {name: plain(item) for name, item in attributes(value).items()}
@@ -92,7 +93,7 @@ class Records:
                 self.check_alike(getattr(stored, name), value)
 
     def _build(self, plain: Any) -> Any:
-        if isinstance(plain, list):
+        if isinstance(plain, list | tuple):
             return [self._build(item) for item in plain]
         if not isinstance(plain, dict):
             return plain

@@ -63,6 +63,8 @@ class Reporter:
             case Looked(frame, found):
                 if found:
                     self._sink(look(self._now(), frame, found, event.objects, self._state.floor.floor))
+                if self._keep_frame():
+                    self._sent["map"] = self._sent["plan"] = -math.inf
                 if frame.image is not None and (self._picture_due(found) or self._keep_frame()):
                     self._sink(upright_picture(self._now(), frame, found))
                 return None
@@ -75,6 +77,7 @@ class Reporter:
             case Steered(_, _, text, position):
                 self._note("steered", text, position)
         self._plan()
+        self._map()
 
     def saw(self, image: Array, found: Sequence[Detection]) -> None:
         """Take an upright image on which a grasp ran the detector."""

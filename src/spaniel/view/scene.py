@@ -60,7 +60,9 @@ class Scene:
             shown = {str(one.id): one for one in moment.objects if one.status != "carried"}
             self._group("objects", shown, pins)
             self._group(
-                "failures", {str(k): one for k, one in enumerate(failures) if one.position}, self._cross
+                "failures",
+                {str(k): one for k, one in enumerate(failures) if one.position and one.cause != "discarded"},
+                self._cross,
             )
             pieces = range(0, len(moment.trail) - 1, _TRAIL_PIECE)
             trail = {str(k): moment.trail[k : k + _TRAIL_PIECE + 1] for k in pieces}
@@ -100,9 +102,9 @@ class Scene:
         self._framed = radius
         if moment.start.kind == "shelf" and moment.start.deck:
             deck = np.array(moment.start.deck)
-            self.look_at(deck.mean(axis=0), np.array([-1.0, 0.55, 0.4]) * max(np.ptp(deck[:, 1]), 0.3) * 1.3)
+            self.look_at(deck.mean(axis=0), np.array([-1.0, 0.3, 0.35]) * max(np.ptp(deck[:, 1]), 0.3) * 1.5)
         else:
-            self.look_at((low + high) / 2, np.array([0.0, -1.25, 1.9]) * radius)
+            self.look_at((low + high) / 2, np.array([0.0, -1.6, 2.4]) * radius)
 
     def look_at(self, target: Array, offset: Array) -> None:
         cameras: list[Any] = [client.camera for client in self._server.get_clients().values()]

@@ -68,13 +68,14 @@ class Server(viser.ViserServer):
             )
         self.url = f"http://127.0.0.1:{self.get_port()}"
         self.gui.configure_theme(
-            control_layout="fixed",
-            control_width="large",
             dark_mode=True,
             show_logo=False,
             show_share_button=False,
             brand_color=(225, 160, 20),
         )
+
+        self.gui.main_panel.dock_right()
+        self.gui.main_panel.set_width(388)
 
     def request_share_url(self, verbose: bool = True) -> None:
         return None
