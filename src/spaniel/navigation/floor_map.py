@@ -18,6 +18,7 @@ SEEN = 2
 """The looks that a cell needs. One from near counts as two, since a detector can miss a far, small thing."""
 GIVEN_UP = 2
 _NEAR_SHARE = 0.8
+_MOVER_RANGE, _MOVER_HITS = 3.2, 5
 _SPARE = 8.0
 """The metres of grid that are kept around the robot."""
 _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
@@ -31,6 +32,7 @@ class FloorMap:
         looks: how well the detector has seen each cell, up to SEEN.
         misses: how often the search went to look at each cell and could not see it, up to GIVEN_UP.
         tall, low: walls and furniture; loose things on the floor.
+        movers: the latest points (N, 2) on something that walked onto open floor, seen at `movers_time`.
     """
 
     def __init__(self, start: Array, floor: float, radius: float) -> None:
@@ -41,6 +43,7 @@ class FloorMap:
         self.misses = np.zeros((0, 0), np.uint8)
         self.looks = np.zeros((0, 0), np.uint8)
         self.tall, self.low = Obstacles(), Obstacles()
+        self.movers, self.movers_time = np.empty((0, 2)), -math.inf
         self._walls: Array | None = None
         self._transparent: Array | None = None
         self._grow(start, _SPARE)
@@ -56,6 +59,7 @@ class FloorMap:
         self._grow(scan.eye, max(reach, _SPARE))
         corner, (rows, columns) = self.corner, self.grid.window(scan.eye, 0.7 * reach)
         x, y = corner + CELL * np.array([columns.start, rows.start])
+        self._note_movers(scan)
         obstacles.mark_known(scan.eye, scan.clear, x, y, CELL, self.known[rows, columns])
         obstacles.doubt_seen_through(scan.eye, scan.clear, self.tall.table[: self.tall.used])
         obstacles.doubt_on_floor(scan.floor, corner, self.low.slots, self.low.table)
@@ -66,6 +70,13 @@ class FloorMap:
         low[:, :2] = scan.low
         self.low.add(low, corner)
         self._walls = self._transparent = None
+
+    def _note_movers(self, scan: Scan) -> None:
+        """Keep the hits that fall on floor which was known to be open."""
+        hits = scan.walls[scan.walls[:, 4] < _MOVER_RANGE, :2]
+        intruding = obstacles.on_open_floor(hits, self.corner, CELL, self.known, self.walls())
+        if intruding.sum() >= _MOVER_HITS:
+            self.movers, self.movers_time = hits[intruding], scan.time
 
     def walls(self) -> Array:
         """The cells that hold something tall."""
@@ -142,6 +153,7 @@ class FloorMap:
         self.known, self.misses, self.looks = (np.pad(a, pad) for a in (self.known, self.misses, self.looks))
         for layer in (self.tall, self.low):
             layer.slots = np.pad(layer.slots, pad * round(CELL / obstacles.FINE))
+        self._walls = self._transparent = None
         self.grid = Grid(
             grid.x - int(pad[1, 0]) * CELL, grid.y - int(pad[0, 0]) * CELL, CELL, *self.known.shape
         )

@@ -129,3 +129,15 @@ def mark_occupied(table: Array, corner: Array, cell: float, occupied: Array) -> 
             occupied[int((table[slot, Y] - corner[1]) / cell), int((table[slot, X] - corner[0]) / cell)] = (
                 True
             )
+
+
+@kernel
+def on_open_floor(points: Array, corner: Array, cell: float, known: Array, walls: Array) -> Array:
+    """Which points have only known, empty cells around them."""
+    result = np.ones(len(points), np.bool_)
+    for i in range(len(points)):
+        row, column = int((points[i, 1] - corner[1]) / cell), int((points[i, 0] - corner[0]) / cell)
+        for r in range(row - 1, row + 2):
+            for c in range(column - 1, column + 2):
+                result[i] &= known[r, c] and not walls[r, c]
+    return result

@@ -22,6 +22,7 @@ BIN_WIDTH = 0.01
 
 @dataclass(frozen=True, eq=False)
 class Scan:
+    time: float
     eye: Array
     """The camera's x, y and heading."""
     clear: Array
@@ -46,7 +47,9 @@ def scan_of(frame: Frame, floor: float, T_body_camera: Pose, footprint: Footprin
     rotation = np.ascontiguousarray(pose.rotation)
     body = np.column_stack([T_body_camera.rotation, T_body_camera.position])[:2]
     body /= [[footprint.length / 2], [footprint.width / 2]]
-    return Scan(eye, *_reduce(frame.depth, pinhole, rotation, pose.position[2] - floor, eye, body))
+    return Scan(
+        frame.time, eye, *_reduce(frame.depth, pinhole, rotation, pose.position[2] - floor, eye, body)
+    )
 
 
 @kernel

@@ -19,7 +19,7 @@ _LEAST, _LARGE = 0.08, 2.0
 """The square metres that earn a viewpoint at all, and that earn any detour."""
 _PASSES = ((1.2, 0.3), (0.3, 0.05), (_LEAST, 0.0))
 """For each pass: the square metres that earn a viewpoint far away, and those that a metre of detour must bring."""
-_PASSED = 0.6
+_PASSED, _NEAR = 0.6, 2.2
 _LOYALTY = 1.5
 _TURN_WEIGHT = 1.3
 _THINK_SECONDS = 1.0
@@ -161,5 +161,7 @@ class Tour:
     def _abandon_stop(self, misses: int = 1) -> None:
         """Never come to this viewpoint again, and count a miss for the floor that it failed to show."""
         if (survey := self._walker.survey()) is not None:
-            self._floor.misses[Coverage(survey).shown_from(self._stops[0])] += misses
+            # Floor further off may only have been hidden by a door post, and gets its own viewpoint.
+            near = survey.grid.cells(Coverage(survey).shown_from(self._stops[0]), self._stops[0], _NEAR)
+            self._floor.misses[near] += misses
         self._banned, self._stops = np.vstack([self._banned, self._stops[:1]]), self._stops[1:]

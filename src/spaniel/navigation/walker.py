@@ -27,6 +27,7 @@ _POCKET = 3.0
 _REACTION_SECONDS = 0.3
 _RENEW_SECONDS = 0.5
 _BLIND_SECONDS = 1.3
+_MOVER_SECONDS, _BERTH = 0.9, 1.1
 _LEASE_SECONDS = 1.2
 """The robot stops by itself this long after our last word."""
 
@@ -54,7 +55,7 @@ class Walker:
         self.path = self.pose()[None]
         self._planned_gaps = np.zeros(1)
         self._motions: list[Motion] = []
-        self._sent = -np.inf
+        self._sent, self._waiting = -np.inf, False
 
     def pose(self) -> Array:
         return self.base.state().T_world_body.planar
@@ -113,7 +114,8 @@ class Walker:
                 gaps = clearances(path, survey.points, footprint)
                 if gaps.min() >= least:
                     self.path, self._planned_gaps, self._motions = path, gaps, []
-                    self._send()
+                    if not self._waits():
+                        self._send()
                     return True
             # The body fits at each state but not between two of them: bar the state and look for another way.
             row, column, heading = states[
@@ -125,6 +127,8 @@ class Walker:
     def progress(self) -> Status:
         """Keep the robot on its path; call it every tick. BLOCKED asks for a new plan."""
         self._catch_up()
+        if self._waits():
+            return Status.RUNNING
         statuses = [motion.status() for motion in self._motions]
         if Status.DONE in statuses and separation(self.path[-1], self.pose()) < 0.05:
             return Status.DONE
@@ -133,10 +137,7 @@ class Walker:
         tighter = (gaps < np.minimum(_LEAST, planned - 0.01)) | (gaps < np.minimum(0.07, planned - 0.035))
         if tighter.any() or Status.BLOCKED in statuses:
             return Status.BLOCKED
-        if self._blind():
-            self.base.follow(self._braking_path(self._points(), spare=0.0), self.clock.now() + _LEASE_SECONDS)
-            self._motions, self._sent = [], -np.inf
-        elif self.clock.now() - self._sent > _RENEW_SECONDS - 1e-6:
+        if self.clock.now() - self._sent > _RENEW_SECONDS - 1e-6:
             self._send()
         return Status.RUNNING
 
@@ -144,10 +145,11 @@ class Walker:
         """Stop as soon as possible along the path, which is known to be clear where a straight line is not."""
         self.path = self._braking_path(self._points(), spare=0.0)
         self._planned_gaps = np.zeros(len(self.path))
-        if len(self.path) > 1:
+        if len(self.path) > 1 and not self._waiting:
             self._send()
         else:
             self.base.stop()
+        self._waiting = False
 
     @contextmanager
     def walking(self) -> Iterator[None]:
@@ -196,10 +198,27 @@ class Walker:
         yield from finish(self.base.follow(path, self.clock.now() + 3.0))
         return True
 
+    def _waits(self) -> bool:
+        """Brake, once, while the robot is blind or must give way."""
+        was, self._waiting = self._waiting, self._blind() or self._giving_way()
+        if self._waiting and not was:
+            self.base.follow(
+                self._braking_path(self._points(), spare=-0.1), self.clock.now() + 2 * _LEASE_SECONDS
+            )
+            self._motions, self._sent = [], -np.inf
+        return self._waiting
+
     def _blind(self) -> bool:
         """Whether the cameras that face the way ahead have fallen silent."""
         (x, y, yaw), (ahead_x, ahead_y, _) = self.path[0], self.path[min(12, len(self.path) - 1)]
         return self.blind_for(float(np.arctan2(ahead_y - y, ahead_x - x) - yaw)) > _BLIND_SECONDS
+
+    def _giving_way(self) -> bool:
+        """Whether someone is moving near the next few steps, and so may step into them."""
+        if self.clock.now() - self.floor.movers_time > _MOVER_SECONDS:
+            return False
+        ahead = self.path[10 : round(2.6 / _STEP) : 5, None, :2]
+        return bool((np.linalg.norm(ahead - self.floor.movers, axis=2) < _BERTH).any())
 
     def _points(self) -> Array:
         return np.vstack([self.floor.tall.points(), self.floor.low.points(), self.avoid()])
