@@ -200,8 +200,11 @@ class Errands:
         if load is None and entry is not None and holds(self.robot):
             self._take_off_the_map(entry, entry.position)
             state.target, state.load = None, Load(entry, float(entry.position[2] - state.floor.floor))
-            self.emit(PickedUp(now, entry))
-        elif load and math.dist(hand[:2], self.orders.drop_off) < ZONE and holds(self.robot) is False:
+            if entry.label != IN_THE_WAY:
+                self.emit(PickedUp(now, entry))
+        elif load is None or load.entry.label == IN_THE_WAY:
+            return
+        elif math.dist(hand[:2], self.orders.drop_off) < ZONE and holds(self.robot) is False:
             state.load = None
             state.deliveries.append(Delivery(load.entry, hand[:2], now))
             self.emit(Delivered(now, load.entry, hand[:2]))

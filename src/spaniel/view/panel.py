@@ -73,7 +73,7 @@ def details_html(moment: Moment) -> str:
     rows, picture = [], moment.picture
     if picture is not None:
         rows.append(
-            f'<div style="opacity:.6;margin:-4px 0 6px">{escape(picture.frame_id)} camera '
+            f'<div style="opacity:.6;margin:-4px 0 6px">Camera: {escape(picture.frame_id)}, '
             f"at {stamp(picture.t)}</div>"
         )
     for number, (guard, step) in enumerate(moment.start.tree, 1):

@@ -24,6 +24,7 @@ _TRAIL_PIECE = 100
 _PIN_HEIGHT, _PIN_RADIUS = 0.55, 0.12
 _BOOK_DEPTH = 0.14
 _TARGET, _MOVE = (60, 255, 90), (255, 220, 0)
+_LOCATED = (40, 190, 255), (150, 160, 170)
 _NEAR_MIDDLE = 1.5
 """How far a followed robot gets from the middle of the view."""
 
@@ -268,7 +269,7 @@ class Scene:
         self._label(f"{name}/label", describe(marker), (0, 0, _PIN_HEIGHT + 2.2 * _PIN_RADIUS))
 
     def _ball(self, name: str, marker: Marker) -> None:
-        colour, sphere = STATUS_COLOURS.get(marker.status, palette.ROBOT), self._scene.add_icosphere
+        colour, sphere = _LOCATED[marker.status == "doubtful"], self._scene.add_icosphere
         radius = max(marker.size / 2, 0.005)
         self._node(name, self._scene.add_frame, show_axes=False, position=marker.position)
         self._node(f"{name}/thing", sphere, radius=radius / 2, color=colour)
