@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from spaniel.api.robots import connect
-from spaniel.errors import BadFileError, SpanielError
+from spaniel.errors import BadFileError, RobotLostError, SpanielError
 from spaniel.manipulation.photo_round import photo_round
 from spaniel.perception.upright import quarter_turns
 from spaniel.robot import Frame, Robot
@@ -50,15 +50,18 @@ def capture(
             saved[-1], quality=95
         )
 
-    done = skipped = 0
+    done, skipped, reason = 0, 0, {}
     with ExitStack() as stack, suppress(KeyboardInterrupt):
         if isinstance(robot, str):
             robot = stack.enter_context(
                 connect(robot, None if certificate is None else Path(certificate), confirm)
             )
-        for _ in range(rounds):
-            while done and not rearranged():
-                robot.clock.sleep(0.2)
-            skipped += perform(photo_round(robot, keep), robot.clock)
-            done += 1
-    return {"folder": str(folder), "images": len(saved), "rounds": done, "poses_skipped": skipped}
+        try:
+            for _ in range(rounds):
+                while done and not rearranged():
+                    robot.clock.sleep(0.2)
+                skipped += perform(photo_round(robot, keep), robot.clock)
+                done += 1
+        except RobotLostError as error:
+            reason = {"reason": str(error)}
+    return {"folder": str(folder), "images": len(saved), "rounds": done, "poses_skipped": skipped} | reason

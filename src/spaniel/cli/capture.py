@@ -38,6 +38,8 @@ def capture(
         print_json(result)
     else:
         print(f"Added {result['images']} photographs to {folder}. Next: spaniel label {folder}")
+        if "reason" in result:
+            print(result["reason"], file=sys.stderr)
         if result["poses_skipped"]:
             print(f"{result['poses_skipped']} poses were too near a wall, and were left out.")
     return 0 if result["rounds"] == rounds and result["images"] else 1

@@ -71,7 +71,8 @@ class Node:
             self._participant, self._topic(*_GRAPH, "jazzy"), _qos(True, True, 100), None
         )
         self._announcer: Any = None
-        self._gid_bytes, self._announced = 0, ()
+        self._gid_bytes = 0
+        self._announced: tuple[str, ...] = ()
 
     def __enter__(self) -> Self:
         return self

@@ -2,18 +2,16 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
 
 import numpy as np
 from bosdyn.api.robot_state_pb2 import PowerState
 from bosdyn.client.estop import EstopClient
-from bosdyn.client.local_grid import LocalGridClient
 from bosdyn.client.ray_cast import RayCastClient
 
 from spaniel.drivers.finding import Finding
 from spaniel.drivers.spot.cameras import DEPTH_SOURCES, VISUAL_SOURCES, SpotCamera, sources_of
 from spaniel.drivers.spot.control import held_by, lease_owner, state_of
-from spaniel.drivers.spot.senses import GRIDS
+from spaniel.drivers.spot.senses import require_grids
 from spaniel.drivers.spot.session import Session, SpotError, explained
 from spaniel.drivers.spot.state import estop_of, fault_of
 from spaniel.formats.spot_messages import WORLD, seconds_of, transform
@@ -128,13 +126,8 @@ def _ray_cast(session: Session) -> _Verdict:
 
 
 def _local_grid(session: Session) -> _Verdict:
-    kinds: Any = session.client(LocalGridClient).get_local_grid_types(timeout=session.patience.connecting)
-    missing = sorted(set(GRIDS) - {kind.name for kind in kinds})
-    return (
-        ("missing", f"Drops cannot be seen without {', '.join(missing)}.")
-        if missing
-        else ("ok", "shows drops")
-    )
+    require_grids(session)
+    return "ok", "shows drops"
 
 
 def _camera(session: Session, name: str, source: str) -> _Verdict:
@@ -145,6 +138,7 @@ def _camera(session: Session, name: str, source: str) -> _Verdict:
     size, age = sources[source], session.local.now() + session.skew() - frame.time
     detail = f"{size.cols} x {size.rows}, {1000 * age:.0f} ms old"
     if frame.depth is None:
-        return "ok", f"{detail}, {'colour' if np.ndim(frame.image) == 3 else 'grey'}"
+        assert frame.image is not None
+        return "ok", f"{detail}, {'colour' if frame.image.ndim == 3 else 'grey'}"
     valid = float((frame.depth > 0).mean())
     return "warning" if valid < 0.05 and name != "hand" else "ok", f"{detail}, {valid:.0%} valid"

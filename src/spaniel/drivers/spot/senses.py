@@ -11,6 +11,7 @@ from bosdyn.client.local_grid import LocalGridClient
 from bosdyn.client.ray_cast import RayCastClient
 
 from spaniel.drivers.spot.link import Link
+from spaniel.drivers.spot.session import Session, SpotError, explained
 from spaniel.formats.spot_messages import WORLD, seconds_of, transform, vector_of
 from spaniel.geometry import Array
 
@@ -56,6 +57,7 @@ class SpotBattery:
 class SpotFooting:
     def __init__(self, link: Link) -> None:
         self._link, self._client = link, link.session.client(LocalGridClient)
+        require_grids(link.session)
 
     def unsafe(self) -> Array | None:
         if not self._link.silent:
@@ -66,6 +68,13 @@ class SpotFooting:
                     {each.local_grid_type_name: each for each in good}, self._link.reading().base.floor
                 )
         return None
+
+
+def require_grids(session: Session) -> None:
+    with explained("list the local grids"):
+        kinds = session.client(LocalGridClient).get_local_grid_types(timeout=session.patience.connecting)
+    if missing := sorted(set(GRIDS) - {kind.name for kind in kinds}):
+        raise SpotError(f"Drops cannot be seen without the local grids {', '.join(missing)}.")
 
 
 def cells_of(grid: Any) -> Array:

@@ -152,12 +152,13 @@ class Machine:
         """Each frame's pose in "vision"."""
         arm = self.robot.arm.state()
         body, floor = arm.T_world_body, self.world.spot.base.state().floor
+        x, y, z = body.position.tolist()
         return {
             WORLD: Pose(),
             "odom": T_ODOM_VISION.inverse(),
             "body": body,
-            "flat_body": Pose.from_planar(*body.planar, z=body.position[2]),
-            "gpe": Pose.from_planar(*body.planar, z=floor),
+            "flat_body": Pose.from_planar(x, y, body.yaw, z),
+            "gpe": Pose.from_planar(x, y, body.yaw, floor),
             "hand": arm.T_world_hand,
             WRIST: arm.T_world_hand @ T_HAND_WRIST,
         }

@@ -1,6 +1,6 @@
 """What the robot knows of the ground around it: the local grids and the ray cast."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import cv2
@@ -34,7 +34,7 @@ class Terrain:
         corner = np.round(frames["body"].position / CELL - CELLS / 2) * CELL
         T_world_grid = Pose().shifted(corner * (1, 1, 0))
         walls, pits = self._masks(base.T_world_scene().inverse() @ T_world_grid)
-        values = {
+        values: dict[str, Callable[[], Array]] = {
             "terrain": lambda: base.state().floor + _WALL_HEIGHT * walls - _DROP_DEPTH * pits,
             "terrain_valid": lambda: np.ones_like(walls),
             "intensity": lambda: np.where(walls, 200, 100).astype(np.uint8),
@@ -108,13 +108,14 @@ class Terrain:
         for polygon in self._drops:
             corners = T_scene_grid.inverse().apply(np.pad(polygon, ((0, 0), (0, 1))))[:, :2] / CELL - 0.5
             cv2.fillPoly(pits, [np.rint(corners).astype(np.int32)], 1)
-        return free == 0, (pits & free) > 0
+        return free == 0, (pits > 0) & (free > 0)
 
 
 def _signed_distance(mask: Array) -> Array:
     """Metres to the nearest cell of a mask, negative inside it."""
     outside, inside = (cv2.distanceTransform(each.view(np.uint8), cv2.DIST_L2, 3) for each in (~mask, mask))
-    return np.clip(outside - inside, -CELLS, CELLS) * CELL
+    metres: Array = np.clip(outside - inside, -CELLS, CELLS) * CELL
+    return metres
 
 
 def _encoded(values: Array) -> Fields:
