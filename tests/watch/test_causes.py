@@ -64,3 +64,13 @@ def test_a_ball_that_falls_is_dropped(start):
     run.world.spot.claw.move(1.0, run.world.physics.now() + 2)
     run.until(lambda: run.mission.state.load is None)
     assert [only_failure(causes).cause for causes in (run.causes, unrefereed)] == ["dropped"] * 2
+
+
+def test_what_is_asked_for_but_not_there_is_never_found(room, command):
+    flags = [f"--{key}={value}" for key, value in (room | {"find": "ball=2"}).items()]
+    status, result = command("run", *flags, "--time-limit=1")
+    assert status == 1
+    assert [(one["cause"], one["position"] is None) for one in result["failures"]] == [
+        ("never_in_view", False),
+        ("never_found", True),
+    ]

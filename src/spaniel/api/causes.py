@@ -90,7 +90,7 @@ class Causes:
         orders, stories = self._mission.orders, self.history.stories
         done = self._done()
         short = {
-            label: math.inf if count is None else count - sum(done[k] for k in self._of(label))
+            label: math.inf if count is None else count - self._brought(label, done)
             for label, count in orders.find.items()
         }
         failures = []
@@ -100,10 +100,17 @@ class Causes:
                 if orders.fence.forbids(np.array([x, y])):
                     story.cause, story.detail = "unreachable", "It lies where the robot may not go."
                 failures.append(Failure(story.label, story.cause, story.detail, story.time, (x, y, 0.0)))
+        for label, count in short.items():
+            if 0 < (unknown := count - sum(one.label == label for one in failures)) < math.inf:
+                detail = f"{unknown:.0f} more were asked for than the robot found."
+                failures.append(Failure(label, "never_found", detail, round(self._mission.elapsed, 1)))
         return failures
 
-    def _of(self, label: str) -> list[int]:
-        return [number for number, story in enumerate(self.history.stories) if story.label == label]
+    def _brought(self, label: str, done: list[bool]) -> int:
+        mission = self._mission
+        delivered = [one.entry for one in mission.state.deliveries]
+        entries = mission.agenda.entries(True) if mission.orders.search_only else delivered
+        return sum(entry.label == label for entry in entries)
 
     def _done(self) -> list[bool]:
         """An entry that merely left the map, as a false one does, is no failure."""
@@ -169,6 +176,11 @@ class SimulatedCauses(Causes):
         if self._mission.orders.search_only:
             return [story.cause == "not_fetched" for story in self.history.stories]
         return list(map(bool, self._referee.arrived()[self._things]))
+
+    def _brought(self, label: str, done: list[bool]) -> int:
+        return sum(
+            over and story.label == label for story, over in zip(self.history.stories, done, strict=True)
+        )
 
     def _place(self, number: int) -> Array:
         return self._world.T_start_scene().apply(self._world.positions()[self._things[number]])[:2]

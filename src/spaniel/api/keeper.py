@@ -45,9 +45,9 @@ class Keeper:
         earlier: Sequence[Message] = (),
     ) -> None:
         self._folder, self._run, self._began, self._page = folder, run, began - run.earlier_wall_seconds, page
-        self._reserve = Reserve(folder)
         self._checkpoints = Checkpoints(folder, durable=run.world is None)
         self._log = LogWriter(folder / LOG, earlier)
+        self._reserve = Reserve(folder)
         self._saved_at, self._seconds = 0.0, 0.0
         self._problem: str | None = None
         self._reporter = Reporter(run.mission, self._send, page is not None, lambda: run.causes.telling)

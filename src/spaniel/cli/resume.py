@@ -38,7 +38,7 @@ def resume(
     from spaniel.view.commentary import commentary
 
     with watching(view, speed, port, json) as page:
-        with commentary() as listener:
+        with commentary() as narrator:
             result = resume_mission(
                 folder,
                 robot=robot,
@@ -47,7 +47,7 @@ def resume(
                 trust=trust,
                 ros=ros,
                 page=page,
-                listeners=[listener],
+                on_start=lambda run: run.listen(narrator(run.mission)),
                 tell=say,
             )
         return report(result, json)

@@ -68,11 +68,11 @@ def run(
     from spaniel.view.commentary import commentary
 
     with watching(view, speed, port, json) as page:
-        with commentary() as listener:
+        with commentary() as narrator:
             result = run_mission(
                 mission,
                 out=out,
-                listeners=[listener],
+                on_start=lambda run: run.listen(narrator(run.mission)),
                 robot=robot,
                 certificate=certificate,
                 confirm=lambda: yes or may_move(),

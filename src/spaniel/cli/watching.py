@@ -44,7 +44,7 @@ def print_failures(failures: Iterable[Mapping[str, Any]]) -> None:
     rows = (
         [
             one["label"],
-            *one["position"][:2],
+            *(one["position"] or (None, None))[:2],
             one["cause"].replace("_", " "),
             stamp(one["time"]),
             one["detail"],

@@ -1,52 +1,50 @@
 """A mission's live progress in the terminal."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from rich.console import Console
 from rich.text import Text
 
 from spaniel.mission.events import Delivered, Event, Listener, Looked, PickedUp, Setback, Steered, Ticked
+from spaniel.mission.mission import Mission
+from spaniel.view.moment import stamp
 
 
 @contextmanager
-def commentary() -> Iterator[Listener]:
-    """Yield a listener that prints what happens on standard error, above a status line in a terminal."""
+def commentary() -> Iterator[Callable[[Mission], Listener]]:
+    """Yield a maker of listeners that print on standard error, above a status line in a terminal."""
     console = Console(stderr=True, highlight=False)
-    started: float | None = None
     announced: set[int] = set()
-    delivered = 0
 
-    def stamp(time: float) -> str:
-        minutes, seconds = divmod(max(int(time - (started or 0.0)), 0), 60)
-        return f"{minutes:3d}:{seconds:02d}"
+    def listen(mission: Mission, event: Event) -> None:
+        def say(text: str, style: str = "") -> None:
+            console.print(Text(f"{stamp(mission.elapsed):>6} {text}", style))
 
-    def listen(event: Event) -> None:
-        nonlocal started, delivered
         match event:
-            case Ticked(time, step):
-                started = time if started is None else started
-                if console.is_terminal:
-                    status.start()
-                    status.update(Text(f"{stamp(time)} {step}; {delivered} delivered"))
-            case Looked(frame, _, objects):
-                for entry in objects:
-                    if entry.confirmed and entry.id not in announced:
+            case Ticked(_, step) if console.is_terminal:
+                status.start()
+                status.update(
+                    Text(f"{stamp(mission.elapsed)} {step}; {len(mission.state.deliveries)} delivered")
+                )
+            case Looked(_, found) if found:
+                for entry in mission.agenda.entries(True):
+                    if entry.id not in announced:
                         announced.add(entry.id)
-                        console.print(Text(f"{stamp(frame.time)} Saw a {entry.label}"))
-            case PickedUp(time, entry):
-                console.print(Text(f"{stamp(time)} Picked up a {entry.label}"))
-            case Delivered(time, entry):
-                delivered += 1
-                console.print(Text(f"{stamp(time)} Delivered a {entry.label}", "green"))
-            case Setback(time, message):
-                console.print(Text(f"{stamp(time)} {message}", "yellow"))
-            case Steered(time, _, message):
-                console.print(Text(f"{stamp(time)} {message}", "cyan"))
+                        say(f"Saw a {entry.label}")
+            case PickedUp(_, entry):
+                say(f"Picked up a {entry.label}")
+            case Delivered(_, entry):
+                say(f"Delivered a {entry.label}", "green")
+            case Setback(_, message):
+                say(message, "yellow")
+            case Steered(_, _, message):
+                say(message, "cyan")
 
     # The status line starts with the first tick, so that it never overwrites a question.
     status = console.status("")
     try:
-        yield listen
+        yield lambda mission: partial(listen, mission)
     finally:
         status.stop()

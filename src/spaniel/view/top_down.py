@@ -62,7 +62,7 @@ def draw_mission(mission: Mission, T_map_start: Pose, result: Mapping[str, Any])
         ((x, y),) = pixels(np.array([entry["position"][:2]]))
         pen.circle((x, y), 6, _FATES[entry["status"]], WALL)
         pen.text((x + 9, y), entry["label"], WALL, font, "lm", stroke_width=2, stroke_fill=SEEN_FLOOR)
-    for failure in result["failures"]:
+    for failure in (one for one in result["failures"] if one["position"]):
         ((x, y),) = pixels(np.array([failure["position"][:2]]))
         for side in (-7, 7):
             pen.line((x - 7, y - side, x + 7, y + side), _FATES["given up"], 3)
