@@ -18,6 +18,7 @@ from spaniel.navigation.lattice import gap
 from spaniel.robot.spot import FOOTPRINT
 from spaniel.sim import faults
 from spaniel.sim.buildings import generate_building
+from spaniel.sim.referee import Referee
 from spaniel.sim.site import Site
 from spaniel.sim.walls import plan_of, wall_faces
 from spaniel.sim.world import Layout, World, lay_out, scene_of
@@ -68,7 +69,7 @@ def play(episode: Episode) -> Outcome:
 
     run = Run(settings, methods_for(settings), world, [fault, watch])
     result = run.play()
-    assert run.referee is not None
+    assert isinstance(run.referee, Referee)
     wanted, arrived = np.array([thing.wanted for thing in layout.things]), run.referee.arrived()
     reachable = int((wanted & (arrived | [site.reaches(place[:2]) for place in world.positions()])).sum())
     if episode.case == "battery":  # There is no time for the rest, but what was picked up must arrive.
@@ -94,7 +95,8 @@ def _keep_out(layout: Layout, rng: np.random.Generator) -> Array:
     for place in (layout.start[:2], layout.drop_off):
         centres = centres[np.abs(centres - place).max(axis=1) > _KEEP_OUT_SIDE / 2 + 1.5]
     centre = rng.choice(centres)
-    return np.clip([*(centre - _KEEP_OUT_SIDE / 2), *(centre + _KEEP_OUT_SIDE / 2)], 0, None)
+    square: Array = np.clip([*(centre - _KEEP_OUT_SIDE / 2), *(centre + _KEEP_OUT_SIDE / 2)], 0, None)
+    return square
 
 
 def describe(records: Sequence[Record]) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from spaniel.bench.missions import (
 )
 from spaniel.bench.statistics import time_ratio
 from spaniel.bench.suite import Episode, Outcome, Record, Request
+from spaniel.sim.referee import Referee
 
 VERSION = 1
 
@@ -31,7 +32,7 @@ def play(episode: Episode) -> Outcome:
     settings = settings_of(episode, search_only=True)
     run = Run(settings, methods_for(settings), world_for(settings))
     result = run.play()
-    assert run.referee is not None
+    assert isinstance(run.referee, Referee)
     seen_by = [(round(time, 1), round(seen, 3)) for time, seen in run.referee.seen_by[::10]]
     success = result["search_seconds"] is not None and not result["collisions"]
     return Outcome(success, result["search_seconds"], figures_of(result) | {"seen_by": seen_by})

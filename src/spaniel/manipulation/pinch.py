@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cache
 
 import cv2
 import numpy as np
@@ -47,7 +46,7 @@ def best_pinch(cloud: FloorCloud, workspace: Workspace, keep: float | None = Non
     part = cloud.target[cloud.target[:, 2] > min(z - shape.reach - PLAY, top - PLAY), :2]
     narrow, widths = _narrowest(part)
     natural = workspace.bearing(cloud.centre) if keep is None else keep
-    options = []
+    options, meeting = [], _lowest_meeting(shape) if top - workspace.floor < _THIN else None
     for step in range(_HEADINGS):
         closing = narrow + step * math.tau / _HEADINGS
         turn = abs(wrap(closing - natural))
@@ -57,8 +56,8 @@ def best_pinch(cloud: FloorCloud, workspace: Workspace, keep: float | None = Non
         skew = max(widths[step] - widths.min() - PLAY / 2, 0.0) / widths.min()
         for along in (0.0, 0.3, -0.3) if widths.max() > 2 * widths.min() else (0.0,):
             if skew < 0.5 and (pinch := _pinch(part, closing, along, z, shape)) is not None:
-                if top - workspace.floor < _THIN:
-                    pinch = _scooping(pinch, workspace.floor, shape)
+                if meeting is not None:
+                    pinch = _scooping(pinch, workspace.floor, *meeting)
                 options.append((4 * skew + 0.15 * turn + abs(along), pinch))
     options.sort(key=lambda option: option[0])
     best, least = None, math.inf
@@ -101,18 +100,16 @@ def _pinch(points: Array, closing: float, along: float, z: float, shape: Gripper
     return None
 
 
-def _scooping(pinch: Pinch, floor: float, shape: GripperShape) -> Pinch:
+def _scooping(pinch: Pinch, floor: float, turn: Array, tip: Array, height: float) -> Pinch:
     """The pinch, tipped so that the fingertips meet as near to the floor as they can.
 
     A hinged finger swings lower than the jaw that it closes on, and would meet a thin thing above its middle.
     """
-    turn, tip, height = _lowest_meeting(shape)
     rotation, place = pinch.T_world_hand.rotation @ turn, pinch.T_world_hand.apply(tip)
     place[2] = floor + FLOOR_GAP / 2 + height
     return replace(pinch, T_world_hand=Pose(rotation, place - rotation @ tip))
 
 
-@cache
 def _lowest_meeting(shape: GripperShape) -> tuple[Array, Array, float]:
     """The hand's turn, the fixed fingertip, and how far that tip then stays above the gripper's lowest sweep."""
     tip = np.array([shape.outline(0.0)[:, 0].max(), 0.0, shape.jaws(0.0)[0]])

@@ -1,5 +1,6 @@
 """Where to stand in order to reach a point on the floor."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -75,6 +76,6 @@ def _on_open_floor(survey: Survey, walls: cKDTree, point: Array) -> Array:
     transparent = survey.floor.transparent()
     if transparent[survey.grid.index(point)] and walls.query(point[:2])[0] > _ARM_GAP:
         return point
-    places = survey.grid.centres(*survey.grid.cells(transparent, point, 0.4))
+    places: Array = survey.grid.centres(*survey.grid.cells(transparent, point, 0.4))
     places = places[walls.query(places)[0] > _ARM_GAP]
-    return places[np.argmin(np.linalg.norm(places - point[:2], axis=1))] if len(places) else point
+    return min(places, key=lambda place: math.dist(place, point[:2]), default=point)

@@ -17,6 +17,8 @@ _HIGHEST = 0.3
 _DOUBT_SECONDS = 2.5
 """How long a glimpse is left to the cameras before the robot turns aside for it."""
 _PLAUSIBLE = 0.5
+_LARGEST = 0.7
+_WELL_SEEN = 5
 
 
 class Agenda:
@@ -29,6 +31,7 @@ class Agenda:
             entry
             for entry in self._state.objects.objects(confirmed_only=False)
             if entry.confirmed == confirmed
+            and entry.size < _LARGEST
             and abs(entry.position[2] - self._state.floor.floor) < _HIGHEST
             and (self._orders.search_only or not self._at_drop_off(entry))
             and not self._state.discarded(entry)
@@ -48,6 +51,16 @@ class Agenda:
 
     def doubts(self) -> list[MapObject]:
         return self._open(self.entries(False))
+
+    def to_watch(self) -> list[MapObject]:
+        """What deserves more frames: the doubts, what was seldom seen, and the target, which may be gone."""
+        target = self._state.target
+        return self.doubts() + [
+            entry
+            for entry in self.entries(True)
+            if entry.sightings < _WELL_SEEN
+            or (target and entry.id == target.id and entry.last_seen < self._clock.now() - 0.5)
+        ]
 
     def to_inspect(self) -> list[MapObject]:
         """The doubts that passing looks have not settled."""

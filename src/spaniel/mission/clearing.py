@@ -38,7 +38,7 @@ def find_blocker(
     gained, cell = (beyond.reachable > 0) & (here.reachable == 0), beyond.grid.cell
     unseen = np.logical_or(*beyond.to_search) > np.logical_or(*here.to_search)
     _, parts, sizes, _ = cv2.connectedComponentsWithStats(unseen.view(np.uint8))
-    unseen &= (sizes[:, cv2.CC_STAT_AREA] * cell**2 >= _WORTH)[parts]
+    unseen &= (sizes[:, cv2.CC_STAT_AREA] * cell**2 >= _WORTH)[parts.astype(int)]
     side = round(1.6 / cell) | 1
     cells = np.nonzero(gained & cv2.dilate(unseen.view(np.uint8), np.ones((side, side), np.uint8)).view(bool))
     choices = [stances.around(beyond, place) for place in waiting]

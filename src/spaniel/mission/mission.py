@@ -60,14 +60,18 @@ class Mission:
         )
         if getattr(methods.detector, "needs_colour", False):
             frames = {name: camera.capture() for name, camera in robot.cameras.items()}
-            colour = [name for name, frame in frames.items() if frame and np.ndim(frame.image) == 3]
+            colour = [
+                name
+                for name, frame in frames.items()
+                if frame and frame.image is not None and frame.image.ndim == 3
+            ]
             robot = replace(robot, cameras={name: robot.cameras[name] for name in colour})
         self.robot = robot = reframed(robot, lambda: state.drift.T_map_odom)
         assert robot.base is not None and robot.postures is not None
         self.agenda = Agenda(orders, state, robot.clock)
         self.senses = Senses(robot, state, methods.detector, orders.find, self._watched, self.emit)
         self.walker = Walker(robot.base, robot.clock, state.floor, self._avoided, self.senses.blind_for)
-        searcher = Searcher(robot, robot.postures, self.walker, lambda: places(self.agenda.doubts()))
+        searcher = Searcher(robot, robot.postures, self.walker, self._watched)
         self._strategy = methods.strategy(searcher)
         self.errands = Errands(
             searcher, self._strategy, orders, methods, state, self.agenda, self.senses, self.emit
@@ -75,6 +79,8 @@ class Mission:
         self._stage = Stage(robot)
         self.tree = by_priority(self._branches(), self._stage)
         self.steering = Steering(self)
+        self._home = (0.0, state.started)
+        """The seconds of the walk home, and when they were worked out."""
         self._failures: list[tuple[float, str]] = []
         self._next_range_check = self._ready_at = robot.clock.now() + _WARM_UP_SECONDS
 
@@ -202,8 +208,10 @@ class Mission:
         # The way back cannot take much longer than the way here did.
         if left[reason] > 2 * self.elapsed + handling or (survey := self.walker.survey()) is None:
             return
-        metres = survey.metres[survey.grid.window(np.zeros(2), 0.5)].min()
-        spare = left[reason] - 1.4 * min(metres / self.walker.base.speeds.forward, self.elapsed) - handling
+        seconds = survey.metres[survey.grid.window(np.zeros(2), 0.5)].min() / self.walker.base.speeds.forward
+        # For a moment the map may show no way home, but it has not grown by more than the robot has walked.
+        self._home = min(float(seconds), self._home[0] + now - self._home[1]), now
+        spare = left[reason] - 1.4 * self._home[0] - handling
         if spare < 4.0:
             self.state.recalled = reason
         self._next_range_check = now + min(max(spare / 3, 1.0), 10.0)
@@ -225,7 +233,7 @@ class Mission:
             state.recalled = "stuck"
 
     def _watched(self) -> Array:
-        return places(self.agenda.doubts())
+        return places(self.agenda.to_watch())
 
     def _avoided(self) -> Array:
         return np.vstack([self.agenda.underfoot(), self.orders.fence.points, self.senses.unsafe])

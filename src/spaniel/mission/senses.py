@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,9 +11,9 @@ from spaniel.mission.events import Listener, Looked
 from spaniel.mission.state import MissionState
 from spaniel.navigation.scan import scan_of
 from spaniel.navigation.sight import MOST_BLUR, in_line_of_sight, in_view
-from spaniel.perception.detection import Detector, drop_at_edges
+from spaniel.perception.detection import Detection, Detector, drop_at_edges
 from spaniel.perception.upright import detect_in_frame
-from spaniel.robot import Camera, Robot
+from spaniel.robot import Camera, Frame, Robot
 
 LEAST_SCORE = 0.4
 _EXPOSURE_SECONDS = 0.01
@@ -24,6 +25,7 @@ _WORTH_A_FRAME = 12
 """Unseen cells. Fewer earn a frame only after twice the wait."""
 _QUIET_SECONDS = 0.15
 """Between two questions to the map about one camera."""
+_STRIP = 32
 _ARM_RADIUS = 0.3
 _FOOTING_SECONDS, _FOOTING_RADIUS = 0.5, 1.5
 
@@ -140,12 +142,29 @@ class Senses:
         if (frame := camera.capture()) is None:
             return
         self._looked[name] = self._robot.clock.now(), pose
-        found = drop_at_edges(detect_in_frame(self._detector, frame), frame.intrinsics)
+        found = drop_at_edges(_detect_on_floor(self._detector, frame), frame.intrinsics)
         found = [one for one in found if one.label in self._labels and one.score >= LEAST_SCORE]
         state, caster = self._state, self._robot.ray_caster
         state.objects.observe(frame, found, caster.cast if caster else None, floor=state.floor.floor)
         state.floor.mark_seen(frame.intrinsics, frame.T_world_camera)
         self._emit(Looked(frame, found, state.objects.objects(confirmed_only=False)))
+
+
+def _detect_on_floor(detector: Detector, frame: Frame) -> list[Detection]:
+    """Spare the detector the part of a level camera's image that lies above the horizon."""
+    lens = frame.intrinsics
+    columns, rows = np.meshgrid(np.arange(0, lens.width, _STRIP), np.arange(0, lens.height, _STRIP))
+    rays = lens.unproject(np.dstack([columns, rows]) + _STRIP / 2)
+    if frame.image is None or not (below := rays @ frame.T_world_camera.rotation[2] < 0).any():
+        return []
+    left, top = int(columns[below].min()), int(rows[below].min())
+    part = np.ascontiguousarray(
+        frame.image[top : rows[below].max() + _STRIP, left : columns[below].max() + _STRIP]
+    )
+    return [
+        replace(one, box=(one.box[0] + left, one.box[1] + top, one.box[2] + left, one.box[3] + top))
+        for one in detect_in_frame(detector, replace(frame, image=part))
+    ]
 
 
 def _blur(camera: Camera, before: Pose, after: Pose, seconds: float) -> float:

@@ -58,7 +58,10 @@ class Frontier:
         """The points to look at, nearest first."""
         unseen, frontier = survey.to_search
         _, labels, boxes, _ = cv2.connectedComponentsWithStats(frontier.view(np.uint8))
-        wanted = frontier & (np.hypot(boxes[:, 2], boxes[:, 3]) * survey.grid.cell >= _LEAST_FRONTIER)[labels]
+        wanted = (
+            frontier
+            & (np.hypot(boxes[:, 2], boxes[:, 3]) * survey.grid.cell >= _LEAST_FRONTIER)[labels.astype(int)]
+        )
         for side in _PATCHES:
             if not wanted.any():
                 patch = np.ones((side, side), np.uint8)

@@ -104,7 +104,7 @@ def _flood(blocked: Array, row: int, column: int, heading: int) -> Array:
         cell = queue[at]
         at += 1
         free, turns, mask = ~words[cell] & ALL, ~words[cell] >> TURN & ALL, np.int64(reached[cell])
-        before = 0
+        before = np.int64(0)
         while mask != before:
             before, up, down = mask, (mask & turns) << 1, (mask >> 1 | mask << 15) & turns
             mask |= (up | up >> 16 | down) & free

@@ -40,6 +40,7 @@ def scan_of(frame: Frame, floor: float, T_body_camera: Pose, footprint: Footprin
 
     Points inside the footprint are the robot's own legs, and are left out.
     """
+    assert frame.depth is not None
     lens, pose = frame.intrinsics, frame.T_world_camera
     heading = math.atan2(pose.rotation[1, 2], pose.rotation[0, 2])
     eye = np.array([pose.position[0], pose.position[1], heading])

@@ -23,7 +23,7 @@ class Searcher:
     postures: Postures
     walker: Walker
     doubts: Callable[[], Array]
-    """The places (N, 3) of things that were glimpsed but are not yet confirmed."""
+    """The places (N, 3) of things that want another look."""
 
 
 class Strategy(Protocol):

@@ -62,9 +62,8 @@ class Survey:
         open_floor[:2] = open_floor[-2:] = open_floor[:, :2] = open_floor[:, -2:] = 0
         rim = inside.copy()
         rim[1:-1, 1:-1] &= ~(inside[:-2, 1:-1] & inside[2:, 1:-1] & inside[1:-1, :-2] & inside[1:-1, 2:])
-        near = inside | np.isfinite(
-            spread(open_floor, *np.nonzero(rim), limit=WITHIN_REACH / self.grid.cell)[0]
-        )
+        rows, columns = np.nonzero(rim)
+        near = inside | np.isfinite(spread(open_floor, rows, columns, WITHIN_REACH / self.grid.cell)[0])
         return unseen & near, frontier & near
 
     def states_near(self, point: Array, near: float, far: float) -> Array:

@@ -90,7 +90,7 @@ class Tour:
         for at in range(len(old) - 1, -1, -1):
             if at == 0:
                 old[0] = coverage.cheapest_like(old[0], self._detours(survey, old[1:2]), self._banned)
-            gains[at] = coverage.claim(old[at], least[survey.grid.index(old[at])] / 2)
+            gains[at] = coverage.claim(old[at], float(least[survey.grid.index(old[at])]) / 2)
         old, gains = old[gains > 0], gains[gains > 0]
         for point in self._walker.path[15:100:20] if len(old) else ():
             coverage.claim(point, 0.0)

@@ -31,7 +31,7 @@ class BlobDetector:
             return []
         hsv = cv2.cvtColor(image, cv2.COLOR_RGB2HSV)
         vivid = cv2.inRange(hsv, np.array([0, 130, 40]), np.array([255, 255, 255]))
-        classes = cv2.LUT(cv2.extractChannel(hsv, 0), self._class_of_hue) & vivid
+        classes = cv2.bitwise_and(cv2.LUT(cv2.extractChannel(hsv, 0), self._class_of_hue), vivid)
         detections = []
         for number, label in enumerate(self.labels, 1):
             patches = (classes == number).view(np.uint8)

@@ -92,6 +92,7 @@ class SimBase:
             model.joint(PLANAR_JOINTS[0]).qposadr[0],
             model.actuator(PLANAR_JOINTS[0]).id,
         )
+        self._dof = model.joint(PLANAR_JOINTS[0]).dofadr[0]
         self._true: list[float] = physics.data.qpos[self._qpos :][: len(PLANAR_JOINTS + SWAY_JOINTS)].tolist()
         self._pose: list[float] = (T_world_scene @ Pose.from_planar(*self._true[:3])).planar.tolist()
         self._velocity = [0.0, 0.0, 0.0]
@@ -112,9 +113,9 @@ class SimBase:
 
     def T_world_body(self) -> Pose:
         if self._T_world_body is None:
-            roll, pitch = self._true[3:]
+            (x, y, yaw), (roll, pitch) = self._pose, self._true[3:]
             sway = Pose.from_wxyz((0, 0, 0), (1, roll / 2, pitch / 2, roll * pitch / 4))
-            self._T_world_body = Pose.from_planar(*self._pose, z=self._floor + spot.BODY_HEIGHT) @ sway
+            self._T_world_body = Pose.from_planar(x, y, yaw, self._floor + spot.BODY_HEIGHT) @ sway
         return self._T_world_body
 
     def state(self) -> BaseState:
@@ -154,9 +155,15 @@ class SimBase:
             self._error = self._stuck = 0.0
             return [0.0, 0.0, 0.0]
         target, velocity = self._course.advance(self._error)
+        actual = self._physics.data.qvel[self._dof : self._dof + 3].tolist()
+        held_back = math.hypot(*actual) < 0.3 * math.hypot(*self._velocity) - 0.01
         errors = [target[0] - self._pose[0], target[1] - self._pose[1], wrap(target[2] - self._pose[2])]
         self._error = math.hypot(errors[0], errors[1], LEVER * errors[2])
-        self._stuck = self._stuck + PERIOD if self._error > (0.01 if self._course.finished else 0.06) else 0.0
+        self._stuck = (
+            self._stuck + PERIOD
+            if held_back or self._error > (0.01 if self._course.finished else 0.06)
+            else 0.0
+        )
         if self._error > _LOST or self._stuck > 2.0:
             self._end(Status.BLOCKED)
         elif self._course.finished and self._error < 0.01 and math.hypot(*self._velocity) < 0.08:

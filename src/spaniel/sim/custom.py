@@ -79,7 +79,7 @@ class CustomThing(BaseModel):
     def add(self, spec: mujoco.MjSpec, name: str, place: Array, rng: np.random.Generator) -> mujoco.MjsBody:
         """Add a free body at rest on the floor, with its middle at x and y, turned by yaw."""
         centre = self.bounds.mean(axis=0)
-        pose = Pose.from_planar(*place, z=centre[2] - self.bounds[0, 2])
+        pose = Pose.from_planar(place[0], place[1], place[2], centre[2] - self.bounds[0, 2])
         body = spec.worldbody.add_body(name=name, pos=pose.position, quat=pose.wxyz)
         body.add_freejoint()
         look, volumes = random_material(spec, rng), [float(part.half_extent.prod()) for part in self.parts]

@@ -30,9 +30,9 @@ def add_blocks(
     """Stand boxes on the floor: `walls` (N, 4) of x0, y0, x1, y1, and `furniture` (M, 5) with a height too."""
     paint = _surface(spec, rng, plain, darkest=0.6)
     finishes = [_surface(spec, rng, plain, darkest=0.25) for _ in range(min(len(furniture), 4))]
-    blocks = [(*wall, WALL_HEIGHT, paint) for wall in walls]
-    blocks += [(*piece, finishes[rng.integers(len(finishes))]) for piece in furniture]
-    for x0, y0, x1, y1, height, material in blocks:
+    blocks = [(np.append(wall, WALL_HEIGHT), paint) for wall in walls]
+    blocks += [(piece, finishes[rng.integers(len(finishes))]) for piece in furniture]
+    for (x0, y0, x1, y1, height), material in blocks:
         spec.worldbody.add_geom(
             type=mujoco.mjtGeom.mjGEOM_BOX,
             pos=((x0 + x1) / 2, (y0 + y1) / 2, height / 2),

@@ -127,10 +127,10 @@ def shade(
         down = (np.float32(row) + HALF - lens[3]) / lens[1]
         end = 0
         while end < width:
-            start, g = np.uint64(end), ids[row, end]
+            first, start, g = end, np.uint64(end), ids[row, end]
             while end < width and ids[row, np.uint64(end)] == g:
                 end += 1
-            count = end - np.int64(start)
+            count = end - first
             if g < 0:
                 for k in range(3):
                     colours[k, start:end] = np.int32(255 * light[4, k])

@@ -142,7 +142,7 @@ class Site:
         for heading in range(HEADINGS // 2):
             cos, sin = math.cos(heading * TURN_STEP), math.sin(heading * TURN_STEP)
             under = gap(FOOTPRINT, cos * dx + sin * dy, cos * dy - sin * dx) == 0
-            swept |= cv2.dilate((self.roam >> heading & 1).astype(np.uint8), under.view(np.uint8))
+            swept[cv2.dilate((self.roam >> heading & 1).astype(np.uint8), under.view(np.uint8)) > 0] = 1
         clear = self._room > 0.7 * _CELL
         rows, columns = np.nonzero(swept)
         _, owner = spread(clear.astype(np.float32), rows, columns, limit=1.1 * REACH / _CELL)

@@ -59,9 +59,7 @@ class SimSpot:
 
     def __init__(self, physics: Physics, renderer: Renderer, rng: np.random.Generator, drift: bool) -> None:
         # As on a real Spot, the world frame lies wherever the robot was switched on.
-        T_world_scene = Pose.from_planar(
-            *rng.uniform(-5, 5, 2), rng.uniform(0, math.tau), z=rng.uniform(-5, -0.5)
-        )
+        T_world_scene = Pose.from_planar(*rng.uniform((-5, -5, 0, -5), (5, 5, math.tau, -0.5)))
         scale, veer = rng.choice([-1.0, 1.0], 2) * drift
         self.base = SimBase(physics, T_world_scene, (float(scale), float(veer)))
         self.claw = SimClaw(physics)

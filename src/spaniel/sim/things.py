@@ -92,7 +92,9 @@ def add_thing(
     toppled = rng.random() < 0.5
     lying = main.kind == _GEOM.mjGEOM_CYLINDER and (toppled if lying is None else lying)
     height = main.size[0 if lying else 1 if main.kind in (_GEOM.mjGEOM_CYLINDER, _GEOM.mjGEOM_MESH) else 2]
-    pose = Pose.from_planar(*place, z=height) @ Pose(rotation_about("y", lying * math.pi / 2))
+    pose = Pose.from_planar(place[0], place[1], place[2], height) @ Pose(
+        rotation_about("y", lying * math.pi / 2)
+    )
     body = spec.worldbody.add_body(name=name, pos=pose.position, quat=pose.wxyz)
     body.add_freejoint()
     material = add_material(spec, np.array(PLAIN_COLOURS[label])) if plain else random_material(spec, rng)

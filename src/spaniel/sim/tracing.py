@@ -5,6 +5,8 @@ the geom's box or end before it. The loops over a tile's pixels have no branches
 compare depths by their bits, which order as positive floats do and spare the processor its slow masked stores.
 """
 
+from typing import cast
+
 import numpy as np
 
 from spaniel.compiled import kernel
@@ -13,9 +15,8 @@ from spaniel.geometry import Array
 PLANE, SPHERE, CAPSULE, ELLIPSOID, CYLINDER, BOX, MESH = 0, 2, 3, 4, 5, 6, 7  # MuJoCo's mjtGeom
 TILE = 16
 AREA = TILE * TILE
-NEAR = np.float32(0.01)
-FAR = np.float32(1e4)
-ZERO, ONE = np.float32(0.0), np.float32(1.0)
+# Typed as floats, but single precision, or else they would widen all that they touch.
+NEAR, FAR, ZERO, ONE = (cast(float, np.float32(value)) for value in (0.01, 1e4, 0.0, 1.0))
 Triple = tuple[float, float, float]
 
 
@@ -204,6 +205,7 @@ def trace(
     across, down = np.empty(AREA, np.float32), np.empty(AREA, np.float32)
     for i in range(AREA):
         across[i], down[i] = (i % TILE + 0.5 - TILE / 2) / lens[0], (i // TILE + 0.5 - TILE / 2) / lens[1]
+    limit = np.full(1, far, np.float32)[0]
     half_u, half_v = TILE / 2 / lens[0], TILE / 2 / lens[1]
     nearest, which = np.empty(AREA, np.float32), np.empty(AREA, np.int32)
     nearest_bits, hit_bits, in_row = nearest.view(np.int32), hits.view(np.int32), np.empty_like(order)
@@ -214,7 +216,7 @@ def trace(
             count += (bounds[g, 2] < top + TILE) & (bounds[g, 4] >= top)
         for left in range(0, width, TILE):
             u, v = (left + TILE / 2 - lens[2]) / lens[0], (top + TILE / 2 - lens[3]) / lens[1]
-            deepest = np.float32(far)
+            deepest = limit
             for i in range(AREA):
                 nearest[i], which[i] = deepest, -1
             for at in range(count):
@@ -243,6 +245,10 @@ def trace(
                 deepest = np.int32(most).view(np.float32)
             for row in range(min(TILE, height - top)):
                 for column in range(np.uint64(min(TILE, width - left))):
-                    y, x, i = np.uint64(top + row), np.uint64(left) + column, np.uint64(row * TILE) + column
-                    depth[y, x], ids[y, x] = nearest[i], which[i]
+                    y, x, pixel = (
+                        np.uint64(top + row),
+                        np.uint64(left) + column,
+                        np.uint64(row * TILE) + column,
+                    )
+                    depth[y, x], ids[y, x] = nearest[pixel], which[pixel]
     return depth, ids

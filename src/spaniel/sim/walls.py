@@ -1,5 +1,7 @@
 """From a floor plan to boxes, and back."""
 
+from typing import Any
+
 import cv2
 import numpy as np
 
@@ -57,17 +59,17 @@ def wall_boxes(free: Array, resolution: float) -> Array:
             rows, columns = max(flat, upright, key=lambda cells: np.count_nonzero(bare[cells]))
             bare[rows, columns] = False
             boxes.append((columns.start, rows.start, columns.stop, rows.stop))
-    return np.array(boxes) * resolution
+    return np.array(boxes, float) * float(resolution)
 
 
 def _grown(solid: Array, row: int, column: int, long: int, thick: int) -> tuple[slice, slice]:
     """The run of solid cells along a row from one cell, thickened to both sides."""
     columns = slice(column, column + _run(solid[row, column : column + long]))
     above = _run(solid[row : row + thick, columns].all(axis=1))
-    below = _run(solid[max(row - thick + 1, 0) : row + 1, columns].all(axis=1)[::-1])
+    below = _run(solid[max(row - thick + 1, 0) : row + 1, columns][::-1].all(axis=1))
     return slice(row - below + 1, row + above), columns
 
 
-def _run(cells: Array) -> int:
+def _run(cells: Any) -> int:
     """How many are set before the first that is not. The first is always set."""
     return int(cells.argmin()) or len(cells)
