@@ -80,9 +80,8 @@ def test_a_restored_world_and_state_are_the_saved_ones(start):
     first.wait(0.5)
     second = start(saved=first.save())
     assert len(second.resume_notes) == 1
-    assert second.save()["state"] == first.save()["state"] | {"floor": second.save()["state"]["floor"]}
-    assert np.array_equal(second.mission.state.floor.looks, first.mission.state.floor.looks)
-    assert np.array_equal(second.mission.state.floor.tall.points(), first.mission.state.floor.tall.points())
+    assert second.save()["state"] == first.save()["state"]
+    assert np.array_equal(second.mission.state.floor.tall.slots, first.mission.state.floor.tall.slots)
     assert second.mission.orders.drop_off.tolist() == [0.4, 0.1]
     assert np.allclose(second.mission.walker.pose(), first.mission.walker.pose(), atol=0.005)
     assert second.referee.score() == first.referee.score()

@@ -34,6 +34,7 @@ def test_the_stored_checkpoint_gives_its_state(stored, start):
     state, _ = restore_state(mission_records(), saved["state"], run.mission.state, run.world.spot.base)
     labels = state.deliveries[0].entry.label, state.discards[0].entry.label, state.load.entry.label
     assert sorted(labels) == ["ball", "bottle", "cube"]
+    assert state.floor.looks.astype(bool).sum() > 1000 and len(state.floor.tall.points()) > 300
     assert len(state.trail) > 50 and state.outcome == "stopped"
     assert len(mission_records().from_plain(saved["causes"]).stories) == 3
 

@@ -1,6 +1,7 @@
 """What a checkpoint holds of a mission's state, and how that state is made again."""
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import fields, replace
 from typing import Any
 
@@ -29,7 +30,7 @@ def mission_records() -> Records:
 
 def save_state(records: Records, state: MissionState) -> dict[str, Any]:
     """Each field apart, so that one that a later release cannot use costs none of the others."""
-    saved = {}
+    saved, state = {}, replace(state, floor=_without_indices(state.floor))
     for field in fields(state):
         try:
             saved[field.name] = records.to_plain(getattr(state, field.name))
@@ -52,12 +53,12 @@ def restore_state(
     for name in {field.name for field in fields(fresh)} & saved.keys():
         try:
             value = records.from_plain(saved[name])
+            if name in ("floor", "drift"):
+                _bring_up_to_date(value, getattr(fresh, name), fresh.floor.grid.shape)
             if name in ("floor", "objects"):
                 records.check_alike(value, getattr(fresh, name))
             if name == "floor":
-                _check_bounds(value)
-            if name == "drift":
-                vars(value).update(vars(fresh.drift) | vars(value))
+                _index(value)
             values[name] = value
         except MisfitError:
             if name not in ("floor", "objects"):
@@ -79,19 +80,39 @@ def restore_state(
     return state, warnings
 
 
-def _check_bounds(floor: FloorMap) -> None:
-    """The compiled kernels index these arrays unchecked, and a folder may come from anyone."""
-    grid, fine = floor.grid, round(CELL / obstacles.FINE)
+def _bring_up_to_date(stored: object, fresh: object, grid_shape: tuple[int, int]) -> None:
+    """Attributes that have been added since start as in a fresh one, but a new grid cannot be made up."""
+    kept, new = vars(stored), vars(fresh)
+    for name in kept.keys() - new.keys():
+        del kept[name]
+    for name in new.keys() - kept.keys():
+        if getattr(new[name], "shape", None) != grid_shape:
+            kept[name] = new[name]
+
+
+def _without_indices(floor: FloorMap) -> FloorMap:
+    """The grids that merely index the obstacle tables are most of a large map's bytes."""
+    floor = copy(floor)
     floor._walls = floor._transparent = None
-    sound = grid.cell == CELL and floor.known.shape == floor.looks.shape == floor.misses.shape == grid.shape
+    floor.tall, floor.low = copy(floor.tall), copy(floor.low)
     for layer in (floor.tall, floor.low):
-        rows = layer.table[1 : layer.used]
-        sound = sound and bool(
-            layer.slots.shape == (fine * grid.rows, fine * grid.columns)
-            and layer.table.shape[1] == obstacles.Obstacles().table.shape[1]
-            and 0 <= layer.slots.min() <= layer.slots.max() < layer.used <= len(layer.table)
-            and (rows[:, :2] >= floor.corner).all()
-            and (rows[:, :2] < floor.corner + CELL * np.array(grid.shape[::-1])).all()
-        )
-    if not sound:
-        raise MisfitError("the floor map's arrays do not agree")
+        layer.slots, layer.table = layer.slots[:0, :0], layer.table[: layer.used]
+    return floor
+
+
+def _index(floor: FloorMap) -> None:
+    """Build the indices again. The compiled kernels trust them, and a folder may come from anyone."""
+    grid, fine = floor.grid, round(CELL / obstacles.FINE)
+    if not (grid.cell == CELL and floor.known.shape == floor.looks.shape == floor.misses.shape == grid.shape):
+        raise MisfitError("the floor map's grids do not agree")
+    floor._walls = floor._transparent = None
+    for layer in (floor.tall, floor.low):
+        layer.slots = np.zeros((fine * grid.rows, fine * grid.columns), layer.slots.dtype)
+        if layer.table.shape[1] != obstacles.Obstacles().table.shape[1] or not 0 < layer.used <= len(
+            layer.table
+        ):
+            raise MisfitError("an obstacle table has another layout")
+        cells = (layer.table[1 : layer.used, 1::-1] - floor.corner[::-1]) / obstacles.FINE
+        if not ((cells >= 0) & (cells < layer.slots.shape)).all():
+            raise MisfitError("an obstacle lies outside the floor map")
+        layer.slots[tuple(cells.astype(int).T)] = np.arange(1, layer.used)
