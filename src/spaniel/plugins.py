@@ -20,9 +20,9 @@ def resolve(kind: str, name: str, built_in: Mapping[str, str]) -> Callable[..., 
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
     try:
-        found = pkgutil.resolve_name(name)
+        named: object = pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError, SyntaxError) as error:
         raise SpanielError(f'Cannot load the {kind} "{name}": {error}') from error
-    if not callable(found):
+    if not callable(named):
         raise SpanielError(f'The {kind} "{name}" is not callable.')
-    return found
+    return named

@@ -66,9 +66,10 @@ class Stances:
         fresh = np.all([np.abs(wrap(bearing - old)) > 0.9 for old in tried], axis=0)
         easy = (radius < self.reach - spare) & (room > _BODY_GAP + spare / 4)
         for choice in (fresh & easy & (np.abs(pan) < 0.5), fresh & easy, fresh, easy, True):
-            if (possible & choice).any():
-                return states[possible & choice]
-        return states[:0]
+            chosen: Array = states[possible & choice]
+            if len(chosen):
+                break
+        return chosen
 
 
 def _on_open_floor(survey: Survey, walls: cKDTree, point: Array) -> Array:

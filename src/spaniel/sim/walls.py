@@ -59,7 +59,8 @@ def wall_boxes(free: Array, resolution: float) -> Array:
             rows, columns = max(flat, upright, key=lambda cells: np.count_nonzero(bare[cells]))
             bare[rows, columns] = False
             boxes.append((columns.start, rows.start, columns.stop, rows.stop))
-    return np.array(boxes, float) * float(resolution)
+    metres: Array = np.array(boxes) * resolution
+    return metres
 
 
 def _grown(solid: Array, row: int, column: int, long: int, thick: int) -> tuple[slice, slice]:

@@ -1,0 +1,123 @@
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from spaniel.manipulation.servo import servo
+from spaniel.mission.events import Ticked
+from spaniel.sim import faults, spot_model
+
+REFERENCE = {"strategy": "frontier", "grasp": "steps", "localizer": "raycast"}
+
+
+def figures(result):
+    return result["outcome"], result["delivered"], result["wrong"], result["collisions"]
+
+
+@pytest.mark.parametrize("methods", [{}, REFERENCE], ids=["ours", "reference"])
+def test_things_are_brought_to_the_drop_off_and_the_robot_goes_home(room, methods):
+    run = room(("cube", 4.8, 0.8), ("ball", 4.5, 2.9), **methods)
+    result = run.play()
+    assert figures(result) == ("done", 2, 0, 0)
+    assert result["seen_fraction"] > 0.99
+    assert "all reachable floor was seen" in result["search_ended"]
+    assert math.dist(run.world.body_pose()[:2], (1.0, 1.7)) < 0.3
+
+
+def test_the_same_seed_gives_the_same_run(room):
+    first, second = (room(("bottle", 4.5, 1.0), find="bottle=1") for _ in range(2))
+    assert figures(first.play()) == figures(second.play()) == ("done", 1, 0, 0)
+    assert np.array_equal(first.world.physics.data.qpos, second.world.physics.data.qpos)
+
+
+def test_nothing_is_lifted_without_the_claws_friction(room, monkeypatch):
+    assert room(("cube", 4.2, 1.7), find="cube=1").play()["delivered"] == 1
+    monkeypatch.setattr(spot_model, "CLAW_FRICTION", 0.0)
+    run = room(("cube", 4.2, 1.7), find="cube=1", time_limit=60)
+    assert run.play()["delivered"] == 0
+    assert any("Failed to take a cube" in message for message in run.setbacks)
+
+
+def test_a_thing_in_a_narrow_door_is_set_aside_to_reach_the_room_behind(room):
+    door = [[3.8, 0, 3.9, 1.3], [3.8, 2.1, 3.9, 3.6]]
+    things = ("ball", 3.85, 1.7), ("cube", 5.3, 0.7)
+    run = room(*things, walls=door, find="cube=1")
+    assert figures(run.play()) == ("done", 1, 0, 0)
+    assert "Moved a thing out of the way" in run.setbacks
+    run = room(*things, walls=door, find="cube=1", clear_way=False)
+    assert figures(run.play()) == ("fell_short", 0, 0, 0)
+    assert np.allclose(run.world.positions()[0, :2], (3.85, 1.7), atol=0.01)
+
+
+@pytest.mark.parametrize("trouble", ["raises", "hangs"])
+def test_a_broken_skill_fails_its_step_and_the_mission_goes_on(room, trouble):
+    run, calls = room(("cube", 4.2, 1.7), find="cube=1"), []
+
+    def grasp(job):
+        calls.append(job)
+        while len(calls) == 1:
+            yield
+            if trouble == "raises":
+                raise ValueError("broken")
+        return (yield from servo(job))
+
+    run.mission.errands.methods = replace(run.mission.errands.methods, grasp=grasp)
+    assert figures(run.play()) == ("done", 1, 0, 0)
+    assert run.setbacks == [f"Failed to take a cube: {'broken' if trouble == 'raises' else 'it hung'}"]
+
+
+def test_ctrl_c_stops_the_robot_and_keeps_the_result(room):
+    run = room(("cube", 5.5, 1.7))
+
+    def interrupt(event):
+        if isinstance(event, Ticked) and event.time > 2.5:
+            raise KeyboardInterrupt
+
+    run.listen(interrupt)
+    assert run.play()["outcome"] == "interrupted"
+    run.world.physics.sleep(0.5)
+    assert np.abs(run.world.spot.base.state().velocity).max() < 0.01
+
+
+def test_a_dropped_load_is_noticed_and_fetched_again(room):
+    run = room(("cube", 5.6, 1.7), find="cube=1")
+    fault = faults.DroppedObject(run.world, np.random.default_rng(0))
+
+    def at_once(event):
+        fault(event)
+        fault.next_time = 0.0 if fault.next_time < math.inf and not fault.struck else math.inf
+
+    run.listen(at_once)
+    assert figures(run.play()) == ("done", 1, 0, 0)
+    assert (fault.struck, run.setbacks) == (1, ["Dropped a cube"])
+
+
+def test_the_robot_stands_still_while_it_is_blind(room):
+    run, places = room(("cube", 5.5, 1.7), time_limit=30), {}
+
+    def blind(event):
+        if isinstance(event, Ticked):
+            places[round(event.time, 1)] = run.world.body_pose()
+            for camera in run.world.spot.depth_cameras.values():
+                camera.silent = event.time > 0.5
+
+    run.listen(blind)
+    run.play()
+    assert np.allclose(places[4.0], places[12.0], atol=0.01)
+
+
+def test_a_low_battery_sends_the_robot_home(room):
+    run = room(("cube", 5.5, 0.6), ("ball", 5.5, 3.0), ("bottle", 4.5, 3.0))
+    run.world.spot.battery.empty_at = 60.0
+    result = run.play()
+    assert result["outcome"] == "low_battery" and result["mission_seconds"] < 60
+    assert math.dist(run.world.body_pose()[:2], (1.0, 1.7)) < 0.3
+
+
+def test_a_keep_out_area_is_never_entered(room):
+    run = room(("cube", 5.5, 1.7), keep_out=[[(4, 0), (6, 0), (6, 3.5), (4, 3.5)]])
+    reached = []
+    run.listen(lambda event: reached.append(run.world.body_pose()[0]))
+    assert run.play()["delivered"] == 0
+    assert max(reached) < 4 - 0.25

@@ -1,0 +1,58 @@
+from itertools import permutations
+
+import numpy as np
+import pytest
+from scipy.sparse import lil_matrix
+from scipy.sparse.csgraph import dijkstra
+
+from spaniel.geometry.grid import Grid
+from spaniel.navigation.distances import spread
+from spaniel.navigation.lattice import Lattice
+from spaniel.navigation.ordering import improved, tour_cost
+from spaniel.navigation.planner import crossing_cost, plan
+from spaniel.navigation.smoothing import clearances, smoothed
+from spaniel.navigation.walker import MARGIN
+from spaniel.robot.spot import FOOTPRINT
+from spaniel.sim.base import SPEEDS
+
+
+def through_a_door(width, angle):
+    """A path through a gap in a wall that crosses the middle of the floor at an angle, and the wall's points."""
+    grid, along = Grid(-3.0, -3.0, 0.1, 60, 60), np.arange(width / 2, 5, 0.04)
+    points = np.concatenate([along, -along])[:, None] * (-np.sin(angle), np.cos(angle)) + 0.013
+    lattice = Lattice.around(points, grid, np.ones(grid.shape, bool), FOOTPRINT, MARGIN)
+    start, goal = (
+        np.array([*grid.index(side * np.array([np.cos(angle), np.sin(angle)])), 8]) for side in (-2, 2)
+    )
+    cost = crossing_cost(lattice, lattice.reachable(start))
+    states = plan(lattice, cost, start, goal[None], SPEEDS, np.ones(grid.shape, np.float32))
+    return states is not None and smoothed(lattice.poses(states), points, FOOTPRINT, 0.0, True), points
+
+
+@pytest.mark.parametrize("angle", np.random.default_rng(0).uniform(0, np.pi, 6).round(2))
+def test_the_body_turns_to_pass_a_narrow_door_and_not_a_narrower(angle):
+    path, points = through_a_door(0.8, angle)
+    assert clearances(path, points, FOOTPRINT).min() > 0.04
+    assert through_a_door(0.5, angle)[0] is False
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_spread_agrees_with_dijkstra(seed):
+    cost = np.pad(np.random.default_rng(seed).integers(0, 4, (9, 11)), 1).astype(np.float32)
+    graph, width = lil_matrix((cost.size, cost.size)), cost.shape[1]
+    for row, column in np.argwhere(cost):
+        for r, c in np.argwhere(np.ones((3, 3))) - 1:
+            graph[(row + r) * width + column + c, row * width + column] = cost[row, column] * np.hypot(r, c)
+    expected = dijkstra(graph.tocsr(), indices=5 * width + 5).reshape(cost.shape)
+    assert spread(cost, np.array([5]), np.array([5]))[0] == pytest.approx(expected, rel=0.02)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_an_improved_tour_keeps_every_place_and_is_nearly_the_best(seed):
+    places = np.random.default_rng(seed).random((7, 2))
+    walks = np.linalg.norm(places[:, None] - places, axis=2)
+    order = improved(walks, np.arange(7))
+    assert order[0] == 0 and sorted(order) == list(range(7))
+    assert tour_cost(walks, order) < 1.1 * min(
+        tour_cost(walks, np.array([0, *rest])) for rest in permutations(range(1, 7))
+    )
