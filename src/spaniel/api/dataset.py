@@ -12,23 +12,10 @@ from spaniel.formats.annotations import Annotation, outline_of
 from spaniel.formats.images import write_image
 from spaniel.formats.run_folder import new_run_folder
 from spaniel.formats.yolo_folder import write_description, write_labels
-from spaniel.sim.shots import VIEWS, Studio
+from spaniel.sim.shots import FULL, VIEWS, Studio
 from spaniel.sim.stages import LABELS
 
-_MIX = (
-    "search",
-    "top-down",
-    "body",
-    "shelf",
-    "search",
-    "table",
-    "top-down",
-    "shop",
-    "search",
-    "room",
-    "body",
-    "bookcase",
-)
+_MIX = ("search", "top-down", "body") * 2 + ("search", "shelf", "table", "shop", "room", "bookcase")
 _THINNEST = 3
 
 
@@ -37,6 +24,7 @@ def dataset(
     images: int = 1000,
     *,
     mission: str | Path | None = None,
+    tile: int | None = None,
     seed: int = 0,
     views: Sequence[str] = (),
     progress: Callable[[float, float], None] = lambda done, total: None,
@@ -47,9 +35,12 @@ def dataset(
 
     Args:
         mission: a mission file, whose `objects` become classes too.
+        tile: write squares of this many pixels round an object instead, which a CPU learns from faster.
     """
     if images < 2 or seed < 0:
         raise SpanielError("--images must be at least 2, and --seed at least 0.")
+    if tile is not None and not 32 <= tile <= min(FULL):
+        raise SpanielError(f"--tile is {tile}, but must be from 32 to {min(FULL)}.")
     for view in views:
         if view not in VIEWS:
             raise UnknownNameError("view", view, VIEWS)
@@ -60,10 +51,11 @@ def dataset(
     folder, views = new_run_folder(Path(folder), "dataset"), views or _MIX
     write_description(folder, labels, "images/train", "images/val")
     rng, counts, held = np.random.default_rng(seed), dict.fromkeys(labels, 0), max(images // 10, 1)
-    studios = {split: Studio(rng, kept=1, uses=6, kinds=kinds) for split in ("train", "val")}
+    size, uses = ((tile, tile), 40) if tile else (FULL, 6)
+    studios = {split: Studio(rng, kept=1, uses=uses, kinds=kinds) for split in ("train", "val")}
     for number in range(images):
         split, view = "val" if number < held else "train", views[number % len(views)]
-        shot, objects = studios[split].shoot(view), []
+        shot, objects = studios[split].shoot(view, size), []
         for each in shot.objects():
             if (
                 min(each.box[2] - each.box[0], each.box[3] - each.box[1]) >= _THINNEST

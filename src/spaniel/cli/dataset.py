@@ -12,6 +12,7 @@ def dataset(
     images: int = 1000,
     mission: Path | None = None,
     views: str = "",
+    tile: int | None = None,
     seed: int = 0,
     json: JsonFlag = False,
 ) -> None:
@@ -24,6 +25,7 @@ def dataset(
         images: How many; a tenth are for validation.
         mission: A mission file whose objects are rendered too, as new classes.
         views: Some of search, body, top-down, shelf, distant, room, bookcase, table and shop, with commas.
+        tile: Write squares of this many pixels round an object, instead of 640 x 480 frames.
         seed: The same seed gives the same images.
     """
     from spaniel.api.dataset import dataset
@@ -31,7 +33,9 @@ def dataset(
 
     names = [name.strip() for name in views.split(",") if name.strip()]
     with progress_bar("dataset") as progress:
-        result = dataset(folder, images, mission=mission, seed=seed, views=names, progress=progress)
+        result = dataset(
+            folder, images, mission=mission, tile=tile, seed=seed, views=names, progress=progress
+        )
     if json:
         print_json(result)
     else:

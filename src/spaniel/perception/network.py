@@ -27,8 +27,10 @@ GRAIN = 32
 """The image that the network takes has sides that are multiples of this."""
 GLANCE, LOOK = ("presence", "sides"), ("classes", "fit", "shape")
 STEP = 0.1
-_LEAST_PRESENCE = 0.12
+_LEAST_PRESENCE = 0.18
 _MOST_PROPOSALS = 200
+_MOST_SECOND_LOOKS = 12
+"""So many of the best objects are looked at again, through a crop that their first look has centred."""
 _COARSE = 4
 """A second glance, at the image shrunk this many times, takes in objects that are too large for the first."""
 _LARGE = 44
@@ -74,30 +76,44 @@ class NetworkDetector:
         proposed, presence = self._propose(small)
         if not len(proposed):
             return []
-        inputs = {"image": _NO_IMAGE, "crops": crops_of(small, proposed).transpose(0, 3, 1, 2)}
-        classes, fit, shape = self._session.run(LOOK, inputs)
-        classes, fit = classes[..., 0, 0], fit[..., 0, 0]
-        shape = (
-            shape.reshape(-1, CELL, CELL, *shape.shape[2:]).transpose(0, 3, 1, 4, 2).reshape(-1, CROP, CROP)
-        )
-        boxes = clipped(proposed + STEP * fit[:, :4] * sizes(proposed), *small.shape[1::-1])
-        quality = _chance(fit[:, 4]) * presence**0.15 * ((boxes[:, 2:] - boxes[:, :2]).min(axis=1) >= 1)
-        odds = np.exp(classes - classes.max(axis=1, keepdims=True))
-        scores = quality[:, None] * odds[:, : len(self.labels)] / odds.sum(axis=1, keepdims=True)
+        boxes, quality, chances, shapes = self._look(small, proposed)
+        prior = presence**0.35
+        kept = _distinct(boxes, quality * prior, proposed, shapes if self.card.masks else None)
+        shown = (quality * prior * chances[:, : len(self.labels)].max(axis=1))[kept]
+        if len(again := kept[shown > 0.15][:_MOST_SECOND_LOOKS]):
+            proposed[again] = boxes[again]
+            closer, sure, likely, shapes[again] = self._look(small, proposed[again])
+            boxes[again] += 0.65 * (closer - boxes[again])
+            quality[again], chances[again] = (quality[again] + sure) / 2, (chances[again] + likely) / 2
+        scores = (quality * prior)[:, None] * chances[:, : len(self.labels)]
         best, scale = scores.max(axis=1), _scale(small, image)
-        kept = _distinct(boxes, quality, proposed, shape if self.card.masks else None)
         return [
             Detection(
                 self.labels[scores[index].argmax()],
                 float(best[index]),
                 as_box(boxes[index] * scale),
-                pasted(shape[index], proposed[index] * scale, image.shape[:2])
+                pasted(shapes[index], proposed[index] * scale, image.shape[:2])
                 if masks and self.card.masks
                 else None,
             )
             for index in sorted(kept, key=lambda index: -best[index])
             if best[index] >= LEAST_SCORE
         ]
+
+    def _look(self, image: Array, proposed: Array) -> tuple[Array, Array, Array, Array]:
+        """Better boxes, their quality, the chance of each class, and the logits of the masks."""
+        inputs = {"image": _NO_IMAGE, "crops": crops_of(image, proposed).transpose(0, 3, 1, 2)}
+        classes, fit, cells = self._session.run(LOOK, inputs)
+        classes, fit = classes[..., 0, 0], fit[..., 0, 0]
+        boxes = clipped(proposed + STEP * fit[:, :4] * sizes(proposed), *image.shape[1::-1])
+        odds = np.exp(classes - classes.max(axis=1, keepdims=True))
+        shapes = cells.reshape(-1, CELL, CELL, *cells.shape[2:]).transpose(0, 3, 1, 4, 2)
+        return (
+            boxes,
+            _chance(fit[:, 4]) * (sizes(boxes).min(axis=1) >= 1),
+            odds / odds.sum(axis=1, keepdims=True),
+            shapes.reshape(-1, CROP, CROP),
+        )
 
     def _propose(self, image: Array) -> tuple[Array, Array]:
         coarse = shrunk(image, max(image.shape[:2]) // _COARSE + 1)
@@ -143,7 +159,7 @@ def strongest(boxes: Array, chances: Array) -> tuple[Array, Array]:
     return boxes[kept], chances[kept]
 
 
-def _distinct(boxes: Array, quality: Array, proposed: Array, shapes: Array | None) -> list[int]:
+def _distinct(boxes: Array, quality: Array, proposed: Array, shapes: Array | None) -> Array:
     """One index for each object. Leaning books share most of a box, so masks decide where there are any."""
     shared = overlap(boxes[:, None], boxes[None])
     same = shared > 0.55
@@ -156,4 +172,4 @@ def _distinct(boxes: Array, quality: Array, proposed: Array, shapes: Array | Non
         if left[index]:
             kept.append(index)
             left &= ~same[index]
-    return kept
+    return np.array(kept, int)

@@ -130,8 +130,8 @@ def aim(
         zoom = 1 if books.any() or rng.random() < 0.12 else min(zoom, 1)
         if rng.random() < 0.12:
             pixel = next(iter(rng.permutation(_round_parts(stage, camera, T_world_camera))), pixel)
-        if not books.any() and rng.random() < (0.4 if size[1] > 150 else 0.08):  # Walls and floors.
-            pixel, zoom = rng.random(2) ** (1, 2) * FULL, min(4 ** rng.uniform(-1.1, 0.3), 1)
+        if not books.any() and rng.random() < (0.6 if size[1] > 150 else 0.08):  # Walls and floors.
+            pixel, zoom = rng.random(2) ** (1, 2) * FULL, max(size[1] / FULL[1], 0.25) ** rng.integers(2)
         cx, cy = zoom * (np.array([camera.cx, camera.cy]) - pixel) + rng.uniform(0.25, 0.75, 2) * size
         camera = replace(
             camera, width=size[0], height=size[1], fx=zoom * camera.fx, fy=zoom * camera.fy, cx=cx, cy=cy

@@ -68,7 +68,7 @@ def _proposals(
     found = []
     for number, example in enumerate(examples):
         boxes, chances = strongest(*peaks(presence[number, 0], sides[number], *example.owners.shape[::-1]))
-        weights = chances * (1.1 - _fits(boxes, example).max(axis=1))
+        weights = chances * (1.1 - _fits(boxes, example).max(axis=1)) * area(boxes) ** 0.2
         found.append(np.column_stack([boxes, np.full(len(boxes), number), weights]))
     rows = np.vstack(found)
     rows = rows[np.argsort(rng.exponential(size=len(rows)) / rows[:, 5])[:_MOST_PROPOSALS]]

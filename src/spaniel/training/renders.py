@@ -20,8 +20,8 @@ _NEAR = ("top-down",) * 7 + ("table",) * 4 + ("room", "body", "search")
 _BOOKS = ("shelf",) * 4 + ("shop",) * 3 + ("bookcase", "body")  # Striped walls are not books.
 _CANVASES = (
     ((0.6, 6, 6, _FAR), (0.4, 4, 4, _FAR)),
-    ((0.65, 4, 4, _NEAR), (0.2, 3, 3, _NEAR), (0.15, 2, 2, _NEAR + _FAR)),
-    ((0.65, 1, 2, _BOOKS), (0.1, 1, 1, _BOOKS), (0.2, 2, 2, _NEAR + _FAR), (0.05, 1, 1, _NEAR + _FAR)),
+    ((0.65, 4, 4, _NEAR), (0.15, 3, 3, _NEAR), (0.1, 2, 2, _NEAR + _FAR), (0.1, 1, 2, _FAR)),
+    ((0.55, 1, 2, _BOOKS), (0.1, 1, 1, _BOOKS), (0.2, 1, 2, _NEAR + _FAR), (0.15, 1, 1, _NEAR + _FAR)),
 )
 
 
@@ -29,7 +29,7 @@ class Renders:
     """Each call gives the examples of one batch."""
 
     def __init__(self, rng: np.random.Generator) -> None:
-        self._rng, self._studio = rng, Studio(rng, kept=12, uses=500)
+        self._rng, self._studio = rng, Studio(rng, kept=12, uses=300)
         self._waiting: list[list[Example]] = []
 
     def __call__(self) -> list[Example]:
