@@ -32,5 +32,5 @@ $(VENV)/compiled: $(VENV)/installed
 	touch $@
 
 $(VENV)/dev: pyproject.toml constraints.txt | $(VENV)/bin/python
-	$(PIP) --no-compile --editable '.[dev,train,models,spot,ros]'
+	$(PIP) --no-compile --editable '.[dev,train,models,spot,ros,cluster]'
 	touch $@

@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from spaniel.bench import runner
+from spaniel.bench.report import write_csv, write_page
 from spaniel.bench.statistics import time_ratio, wilson
 from spaniel.bench.suite import Episode, Outcome
 
@@ -11,7 +12,8 @@ import os, time
 from spaniel.bench.suite import Episode, Outcome
 VERSION = 1
 def plan(request):
-    return [Episode(case, "m", 0, timeout=1.0 if case == "hangs" else 60.0) for case in ("works", "crashes", "raises", "hangs")]
+    limits = {"works": 60.0, "crashes": 60.0, "raises": 60.0, "hangs": 1.0}
+    return [Episode(case, "m", 0, timeout=limit) for case, limit in limits.items()]
 def play(episode):
     open(episode.case, "a").write("x")
     {"crashes": lambda: os._exit(3), "raises": lambda: 1 / 0, "hangs": lambda: time.sleep(99)}.get(episode.case, int)()
@@ -64,3 +66,16 @@ def test_the_grasp_suite_runs_from_the_command(command):
 def test_a_bad_request_is_refused_before_any_episode(command, arguments):
     assert command("bench", *arguments)[0] == 2
     assert not Path("runs").exists()
+
+
+def test_a_users_text_stays_text_in_the_table_and_the_page(tmp_path):
+    records = [(Episode("c", "=1+1<script>", 0), Outcome(False, figures={"seen_by": [(0, 0), (5, 1)]}))]
+    report = runner._report("search", records, runner.Request()) | {"complete": True}
+    write_csv(tmp_path / "a.csv", records)
+    write_page(tmp_path / "a.html", [(report, records)])
+    assert (tmp_path / "a.csv").read_text().splitlines()[1].startswith("c,'=1+1<script>,0,False")
+    assert "<script" not in (page := (tmp_path / "a.html").read_text()) and "<polyline" in page
+    assert (
+        report["failures"][0]["replay"]
+        == "spaniel bench search --cases c --methods '=1+1<script>' --seed 0 --episodes 1"
+    )

@@ -1,43 +1,29 @@
-"""Runs a suite's episodes over a process pool, and goes on where an interrupted run stopped."""
+"""Runs a suite's episodes, goes on where an interrupted run stopped, and writes the report."""
 
 import hashlib
 import json
-import multiprocessing
 import os
-import signal
-import sys
+import shlex
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import as_completed
+from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import asdict
 from importlib import import_module
 from pathlib import Path
 from statistics import fmean
 from typing import Any, cast
 
-from pebble import ProcessPool
-
-from spaniel.bench.statistics import wilson
+from spaniel.bench.report import write_csv, write_page
+from spaniel.bench.statistics import paired_differences, wilson
 from spaniel.bench.suite import Episode, Outcome, Record, Request, Suite
-from spaniel.errors import BadFileError, SpanielError, UnknownNameError
+from spaniel.bench.workers import play_here, play_on_cluster
+from spaniel.errors import BadFileError, MissingExtraError, SpanielError, UnknownNameError
 from spaniel.formats.documents import write_json
 from spaniel.formats.run_folder import new_run_folder
 
-SUITES = {
-    name: f"spaniel.bench.{name}"
-    for name in (
-        "mission",
-        "search",
-        "grasp",
-        "faults",
-        "detect",
-        "locate",
-        "shelf",
-        "spines",
-        "resume",
-        "spot",
-    )
-}
+_NAMES = ("mission", "search", "grasp", "faults", "detect", "locate", "shelf", "spines", "resume", "spot")
+SUITES = {name: f"spaniel.bench.{name}" for name in _NAMES}
+Progress = Callable[[int, int], None]
 
 
 def bench(
@@ -45,16 +31,17 @@ def bench(
     request: Request | None = None,
     out: Path | None = None,
     workers: int | None = None,
-    progress: Callable[[int, int], None] = lambda done, total: None,
+    progress: Progress = lambda done, total: None,
+    scheduler: str | None = None,
 ) -> dict[str, Any]:
-    """Run a suite and return its report, which is also written to `out`.
+    """Run a suite, or "all", and return the report. `out` gets it as JSON and as a page, and the episodes as CSV.
 
     Each finished episode is stored at once, and is not run again when the same `out` is given. Without `out`,
     the same request goes on in the folder of an unfinished run. Ctrl-C gives the report so far.
     """
     request = request or Request()
-    if suite not in SUITES:
-        raise UnknownNameError("suite", suite, SUITES)
+    if suite not in (*SUITES, "all"):
+        raise UnknownNameError("suite", suite, [*SUITES, "all"])
     for name, value, least in (
         ("episodes", request.episodes, 1),
         ("workers", workers, 1),
@@ -62,44 +49,65 @@ def bench(
     ):
         if value is not None and value < least:
             raise SpanielError(f"--{name} is {value}, but must be at least {least}.")
-    module = cast(Suite, import_module(SUITES[suite]))
-    episodes = {
-        _digest([suite, module.VERSION, asdict(episode)]): episode for episode in module.plan(request)
-    }
-    folder = _folder(out, f"bench-{suite}-{_digest(list(episodes))[:6]}")
-    files = {key: folder / "episodes" / f"{key}.json" for key in episodes}
+    plans, skipped = _plan_all(request) if suite == "all" else ({suite: _plan(suite, request)}, {})
+    keys = [key for plan in plans.values() for key in plan]
+    folder = _folder(out, f"bench-{suite}-{_digest(keys)[:6]}")
     outcomes = {
         key: Outcome(**json.loads(file.read_bytes())["outcome"])
-        for key, file in files.items()
-        if file.exists()
+        for key in keys
+        if (file := folder / "episodes" / f"{key}.json").exists()
     }
-    waiting = {key: episode for key, episode in episodes.items() if key not in outcomes}
     try:
-        progress(len(outcomes), len(episodes))
-        for key, outcome in _play_all(SUITES[suite], waiting, workers or os.cpu_count() or 1):
-            write_json(files[key], {"episode": asdict(episodes[key]), "outcome": asdict(outcome)})
-            outcomes[key] = outcome
-            progress(len(outcomes), len(episodes))
+        progress(len(outcomes), len(keys))
+        for name, plan in plans.items():
+            waiting = {key: episode for key, episode in plan.items() if key not in outcomes}
+            with closing(
+                play_on_cluster(SUITES[name], waiting, scheduler)
+                if scheduler
+                else play_here(SUITES[name], waiting, workers or os.cpu_count() or 1)
+            ) as played:
+                for key, outcome in played:
+                    stored = {"episode": asdict(plan[key]), "outcome": asdict(outcome)}
+                    write_json(folder / "episodes" / f"{key}.json", stored)
+                    outcomes[key] = outcome
+                    progress(len(outcomes), len(keys))
     except KeyboardInterrupt:
         pass
-    records = [(episode, outcomes[key]) for key, episode in episodes.items() if key in outcomes]
-    report = {
-        "suite": suite,
-        "version": module.VERSION,
-        "complete": len(records) == len(episodes),
-        "folder": str(folder),
-        "rows": _rows(module, records),
-        "summary": module.conclude(records) if records else {},
-        "errors": [
-            {"case": episode.case, "method": episode.method, "seed": episode.seed, "error": outcome.error}
-            for episode, outcome in records
-            if outcome.error
-        ],
+    parts = []
+    for name, plan in plans.items():
+        records = [(episode, outcomes[key]) for key, episode in plan.items() if key in outcomes]
+        parts.append((_report(name, records, request) | {"complete": len(records) == len(plan)}, records))
+        write_csv(folder / f"{name}.csv", records)
+    report = (_joined([part for part, _ in parts], skipped) if suite == "all" else parts[0][0]) | {
+        "folder": str(folder)
     }
+    write_page(folder / "report.html", parts)
     write_json(folder / ("report.json" if report["complete"] else "report-so-far.json"), report)
     if report["complete"]:
         (folder / "report-so-far.json").unlink(missing_ok=True)
     return report
+
+
+def _module(suite: str) -> Suite:
+    return cast(Suite, import_module(SUITES[suite]))
+
+
+def _plan(suite: str, request: Request) -> dict[str, Episode]:
+    module = _module(suite)
+    return {_digest([suite, module.VERSION, asdict(episode)]): episode for episode in module.plan(request)}
+
+
+def _plan_all(request: Request) -> tuple[dict[str, dict[str, Episode]], dict[str, str]]:
+    """The plans, and why any suite cannot run here."""
+    if request.cases or request.methods:
+        raise SpanielError("--cases and --methods belong to one suite; name it in place of all.")
+    plans, skipped = {}, {}
+    for suite in SUITES:
+        try:
+            plans[suite] = _plan(suite, request)
+        except (MissingExtraError, BadFileError) as error:
+            skipped[suite] = str(error)
+    return plans, skipped
 
 
 def _digest(content: Any) -> str:
@@ -118,43 +126,55 @@ def _folder(out: Path | None, kind: str) -> Path:
     return out
 
 
-def _prepare_worker() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    os.dup2(sys.stderr.fileno(), 1)  # Standard output belongs to the report.
-    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
-        os.environ[name] = "1"
+def _report(suite: str, records: Sequence[Record], request: Request) -> dict[str, Any]:
+    module = _module(suite)
+    return {
+        "suite": suite,
+        "version": module.VERSION,
+        "rows": _rows(module, records),
+        "summary": module.conclude(records) if records else {},
+        "paired": paired_differences(records),
+        "failures": [_failure(suite, *record, request) for record in records if not record[1].success],
+        "errors": [
+            _named(episode) | {"error": outcome.error} for episode, outcome in records if outcome.error
+        ],
+    }
 
 
-def _play(module: str, episode: Episode) -> Outcome:
-    try:
-        outcome = cast(Suite, import_module(module)).play(episode)
-        json.dumps(asdict(outcome), allow_nan=False)
-    except Exception as error:  # Described here, since not every exception survives pickling.
-        return Outcome(False, error=f"{type(error).__name__}: {error}")
-    return outcome
+def _joined(reports: Sequence[dict[str, Any]], skipped: dict[str, str]) -> dict[str, Any]:
+    lists = {
+        key: [{"suite": report["suite"], **row} for report in reports for row in report[key]]
+        for key in ("rows", "paired", "failures", "errors")
+    }
+    return lists | {
+        "suite": "all",
+        "version": {report["suite"]: report["version"] for report in reports},
+        "summary": {report["suite"]: report["summary"] for report in reports} | {"skipped": skipped},
+        "complete": all(report["complete"] for report in reports),
+    }
 
 
-def _play_all(module: str, episodes: dict[str, Episode], workers: int) -> Iterator[tuple[str, Outcome]]:
-    if not episodes:
-        return
-    context: Any = multiprocessing.get_context("spawn")
-    pool = ProcessPool(min(workers, len(episodes)), initializer=_prepare_worker, context=context)
-    try:
-        keys = {
-            pool.schedule(_play, [module, episode], timeout=episode.timeout): key
-            for key, episode in episodes.items()
-        }
-        for future in as_completed(keys):
-            key = keys[cast(Any, future)]
-            if (error := future.exception()) is None:
-                yield key, future.result()
-            elif isinstance(error, TimeoutError):
-                yield key, Outcome(False, error=f"hung: no result after {episodes[key].timeout:g} s")
-            else:
-                yield key, Outcome(False, error=f"crashed: {error}")
-    finally:
-        pool.stop()
-        pool.join()
+def _named(episode: Episode) -> dict[str, Any]:
+    return {"case": episode.case, "method": episode.method, "seed": episode.seed}
+
+
+def _failure(suite: str, episode: Episode, outcome: Outcome, request: Request) -> dict[str, Any]:
+    figures = outcome.figures
+    causes = [
+        *figures.get("causes", ()),
+        *(key for key in ("collisions", "wrong", "disturbed") if figures.get(key)),
+    ]
+    cause = (
+        outcome.error
+        or ", ".join(sorted(set(causes)))
+        or figures.get("ending", figures.get("outcome", "fell short"))
+    )
+    words = ["spaniel", "bench", suite, "--cases", episode.case, "--methods", episode.method]
+    if "folder" not in episode.options:
+        words += ["--seed", str(episode.seed), "--episodes", "1"]
+    if request.data != Request().data:
+        words += ["--data", str(request.data)]
+    return _named(episode) | {"cause": cause, "replay": shlex.join(words)}
 
 
 def _rows(suite: Suite, records: Sequence[Record]) -> list[dict[str, Any]]:

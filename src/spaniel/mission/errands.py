@@ -103,7 +103,10 @@ class Errands:
         if result.ending is not Ending.OUT_OF_REACH and not trouble.given_up:
             # It may have been knocked away, or moved by someone.
             state.objects.remove(entry.id)
-            state.search_again(entry.position, _LOST_RADIUS if result.ending is Ending.ABSENT else 0.7)
+            bare = not (np.linalg.norm(state.floor.low.points() - entry.position[:2], axis=1) < 0.1).any()
+            state.search_again(
+                entry.position, _LOST_RADIUS if result.ending is Ending.ABSENT and bare else 0.7
+            )
 
     def deliver(self) -> Skill[None]:
         """Carry the load to the drop-off, or out of the way, and put it down."""
