@@ -67,6 +67,7 @@ def play(episode: Episode) -> Outcome:
         "delivered": result["delivered"],
         "delivered_unkilled": calm["delivered"],
         "collisions": result["collisions"],
+        "collisions_unkilled": calm["collisions"],
     }
     kept = figures["most_seconds_lost"] <= 2 and not figures["events_lost"]
     return Outcome(kept and result["delivered"] >= calm["delivered"], result["mission_seconds"], figures)
@@ -74,7 +75,15 @@ def play(episode: Episode) -> Outcome:
 
 def describe(records: Sequence[Record]) -> dict[str, Any]:
     rows = [outcome.figures for _, outcome in records if outcome.figures]
-    summed = "kills", "while_carrying", "events_lost", "delivered", "delivered_unkilled", "collisions"
+    summed = (
+        "kills",
+        "while_carrying",
+        "events_lost",
+        "delivered",
+        "delivered_unkilled",
+        "collisions",
+        "collisions_unkilled",
+    )
     worst = "most_seconds_lost", "log_share", "log_mb"
     return {key: sum(row[key] for row in rows) for key in summed} | {
         key: round(max((row[key] for row in rows), default=0.0), 3) for key in worst

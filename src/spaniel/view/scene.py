@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ _TRAIL_PIECE = 100
 _PIN_HEIGHT, _PIN_RADIUS = 0.55, 0.12
 _BOOK_DEPTH = 0.14
 _TARGET, _MOVE = (60, 255, 90), (255, 220, 0)
+_ARM = (255, 225, 110)
 _LOCATED = (40, 190, 255), (150, 160, 170)
 _NEAR_MIDDLE = 1.5
 """How far a followed robot gets from the middle of the view."""
@@ -191,7 +193,7 @@ class Scene:
             self._lines("/run/deck", _joined([*start.deck, start.deck[0]]), CELL_COLOURS[messages.WALL], 3)
         self._node("/run/body", self._scene.add_frame, show_axes=False)
         self._nodes["load"] = self._scene.add_icosphere(
-            "/run/load", 0.07, STATUS_COLOURS["carried"], visible=False
+            "/run/body/load", 0.07, STATUS_COLOURS["carried"], visible=False
         )
         if start.footprint is not None:
             length, width = start.footprint
@@ -204,21 +206,17 @@ class Scene:
             self._scene.add_line_segments("/run/body/legs", np.vstack(legs), (45, 45, 52), thickness=0.07)
 
     def _robot(self, robot: messages.RobotPose, start: messages.Start) -> None:
-        if robot.body is not None:
-            self._node(
-                "/run/body",
-                self._scene.add_frame,
-                position=robot.body,
-                wxyz=Pose.from_planar(0, 0, robot.yaw).wxyz,
-            )
+        """The arm hangs from the body, since a browser shows a new pose sooner than a new shape."""
+        x, y, z = robot.body or (0.0, 0.0, 0.0)
+        body = Pose.from_planar(x, y, robot.yaw, z)
+        self._node("/run/body", self._scene.add_frame, position=body.position, wxyz=body.wxyz)
         if len(robot.arm) > 1:
-            thickness = 0.08 if start.kind == "mission" else 0.02
-            links = _joined(robot.arm).astype(np.float32)
-            if "/run/arm" not in self._nodes:
-                self._nodes["/run/arm"] = self._scene.add_line_segments(
-                    "/run/arm", links, (255, 235, 150), thickness=thickness
-                )
-            self._nodes["/run/arm"].points, self._nodes["load"].position = links, robot.arm[-1]
+            points = body.inverse().apply(robot.arm).round(2 if start.kind == "mission" else 3)
+            if self._changed("arm", points.tolist()):
+                thickness = 0.08 if start.kind == "mission" else 0.02
+                add = partial(self._scene.add_line_segments, colors=_ARM, thickness=thickness)
+                self._node("/run/body/arm", add, points=_joined(points).astype(np.float32))
+                self._nodes["load"].position = points[-1]
 
     def _tile(self, name: str, tile: MapTile) -> None:
         kinds = cells(tile)
@@ -239,7 +237,7 @@ class Scene:
     def _drop_off(self, name: str, place: tuple[float, float]) -> None:
         self._node(name, self._scene.add_frame, show_axes=False, position=(*place, 0.03))
         self._lines(f"{name}/edge", _circle(ZONE), palette.DROP_OFF, 5)
-        self._label(f"{name}/label", "drop-off", (0, 0, 0))
+        self._label(f"{name}/label", "drop-off", (0, 0, 0.7))
 
     def _pin(self, name: str, marker: Marker) -> None:
         """The object, a ring of two sigmas, and above them a head that is large enough to click."""
