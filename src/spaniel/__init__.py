@@ -14,6 +14,10 @@ _PUBLIC = {
     "load_detector": "spaniel.api.detectors",
     "run_mission": "spaniel.api.mission",
     "resume_mission": "spaniel.api.mission",
+    "simulated_robot": "spaniel.api.simulation",
+    **dict.fromkeys(
+        ("Ticked", "Looked", "PickedUp", "Delivered", "Setback", "Steered"), "spaniel.mission.events"
+    ),
     "replay": "spaniel.api.replay",
     "Page": "spaniel.view.page",
     "detect": "spaniel.api.detect",

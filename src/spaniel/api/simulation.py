@@ -2,12 +2,14 @@
 
 from collections import Counter
 from itertools import cycle, islice
+from typing import Any
 
 import numpy as np
 
-from spaniel.api.settings import Settings
+from spaniel.api.settings import Settings, read_settings
 from spaniel.errors import SpanielError
 from spaniel.formats.ros_map import read_map
+from spaniel.robot import Robot
 from spaniel.sim.things import RADII
 from spaniel.sim.world import Layout, World, lay_out, scene_of
 
@@ -34,6 +36,11 @@ def world_for(settings: Settings) -> World:
     """With the blob detector the world is plain: each kind has its colour, and there are no distractors."""
     layout, rng = layout_for(settings), np.random.default_rng([settings.seed, 1])
     return World(layout, scene_of(layout, rng, plain=settings.model == "blobs"), rng, settings.drift)
+
+
+def simulated_robot(**settings: Any) -> Robot:
+    """A simulated Spot in a building, with no referee, for trying parts and skills. It takes a mission's settings."""
+    return world_for(read_settings(**settings)).spot.robot
 
 
 def labels_for(settings: Settings) -> list[str]:
