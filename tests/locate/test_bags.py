@@ -316,6 +316,10 @@ def test_padded_rows_and_channel_order():
 
 
 def test_a_recorded_bag_has_spot_ros2s_names_and_can_be_located(command, scene, tmp_path):
+    (tmp_path / "run").mkdir()
+    for name in ("settings.yaml", "log.mcap"):
+        (tmp_path / "run" / name).touch()
+    assert "--record" in refusal(command("locate", tmp_path / "run"))
     with BagWriter(tmp_path / "run" / "bag") as writer:
         for t in scene.times:
             writer.write(replace(scene.frame(t), image=scene.image(scene.pose(t))))

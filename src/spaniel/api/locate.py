@@ -162,10 +162,12 @@ def _bag(
     from spaniel.formats.bags import Bag, is_bag
     from spaniel.formats.transforms import Transforms
 
-    if path.is_dir() and not is_bag(path):
+    if (path / "settings.yaml").is_file() and not (path / "metadata.yaml").exists():
         if not (path / "bag").is_dir():
-            raise BadFileError(path, "holds neither a bag nor a sequence (camera.json and frames.jsonl)")
-        path = path / "bag"  # The folder of a recorded run.
+            raise BadFileError(path, "is the folder of a run that kept no bag; run it with --record")
+        path = path / "bag"
+    elif path.is_dir() and not is_bag(path):
+        raise BadFileError(path, "holds neither a bag nor a sequence (camera.json and frames.jsonl)")
     choices = _choices(method, lens, rectified, given)
     return BagRecording(stack.enter_context(Bag(path)), stack.enter_context(closing(Transforms())), choices)
 
