@@ -51,8 +51,8 @@ class Island:
     def spaniel(self, *arguments):
         return self.start(sys.executable, "-m", "spaniel", *arguments, "--json")
 
-    def script(self, name):
-        return self.start(sys.executable, HERE / name)
+    def script(self, name, *arguments):
+        return self.start(sys.executable, HERE / name, *arguments)
 
     def peer(self, role):
         if not (python := os.getenv("SPANIEL_RCLPY_PYTHON")):

@@ -37,6 +37,14 @@ def test_locate_follows_an_rclpy_camera_and_obeys_its_click(island):
     assert result["objects"] == [] and result["complete"] and result["topics"] == ["/camera/image_raw"]
 
 
+def test_locate_reads_live_detections_in_place_of_images(island):
+    island.script("transforms.py", "boxes")
+    result = report(island.spaniel("locate", "--ros", "--end", 4))
+    (mug,) = result["objects"]
+    assert (result["topics"], result["frame"], mug["label"]) == (["/detections"], "odom", "mug")
+    assert mug["position"] == pytest.approx([2.0, -0.2, 0.2], abs=0.05)
+
+
 def test_check_names_what_the_graph_lacks(island):
     empty = island.spaniel("check", "--ros", "--seconds", 0.2)
     assert "Nothing is published in domain 0, on this computer" in report(empty)["checks"][0]["detail"]

@@ -75,6 +75,11 @@ def test_slow_replies_only_slow_a_walk_and_check_warns_of_them(lab):
         assert perform(
             finish(walk(robot, 1.5), robot.arm.move_joints(robot.postures.look(2.5, 0.8), 1e10)), robot.clock
         )
+        assert robot.clock.slow and robot.camera("hand").capture()
+        robot.clock.sleep(0.1)
+        asked = lab.clock.now()
+        assert robot.camera("hand").capture().time > robot.clock.now() - 3.0
+        assert robot.camera("hand").capture() and lab.clock.now() - asked < 0.3
     with lab.session() as session:
         assert {each.name: each.verdict for each in findings(session)}["link"] == "warning"
 

@@ -4,6 +4,7 @@ import json
 import os
 import resource
 import secrets
+import signal
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -59,6 +60,8 @@ def write_flat(folder: Path) -> Path:
 
 
 def play(episode: Episode) -> Outcome:
+    # A worker that is ended for hanging must take its two processes with it.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     variables, plain = os.environ | dict.fromkeys(LOGIN, secrets.token_hex(8)), episode.case == "blobs"
     with TemporaryDirectory() as name:
         folder = Path(name)
@@ -98,6 +101,7 @@ def play(episode: Episode) -> Outcome:
     figures = {key: score[key] for key in ("placed", "delivered", "wrong", "collisions", "worst_lag_seconds")}
     figures |= {
         "outcome": result["outcome"],
+        "collided": score["collided"],
         "server_cpu": round(score["cpu_seconds"] / score["robot_seconds"], 3),
         "mission_cpu": round(spent / result["mission_seconds"], 3),
     }

@@ -78,6 +78,6 @@ def virtual_spot(
         print_json(result)
     else:
         for key, value in result.items():
-            if value is not None and key != "last_moved":
+            if value not in (None, []) and key != "last_moved":
                 print(f"{key.replace('_', ' '):>18}: {value}")
     return 1 if result.get("script_status") else 0

@@ -1,6 +1,7 @@
 """Spot's legs, as a `Base`."""
 
 import math
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from spaniel.robot import BaseState, Clock, Motion, Speeds, Status, spot
 from spaniel.robot.paths import resampled, separation, step_seconds, steps
 
 SPEEDS = Speeds(forward=0.5, sideways=0.4, turn=0.8, acceleration=1.0)
+_ON_A_SLOW_LINK = Speeds(forward=0.25, sideways=0.2, turn=0.4, acceleration=1.0)
 _SPACING = 0.05
 _MOST_POINTS = 50
 _ARRIVED = 0.1
@@ -30,27 +32,27 @@ class SpotBase:
 
     def __init__(self, link: Link) -> None:
         self._link, self._progress = link, _Progress(link)
-        limits = {
-            "max_vel": {"linear": {"x": SPEEDS.forward, "y": SPEEDS.sideways}, "angular": SPEEDS.turn},
-            "min_vel": {"linear": {"x": -SPEEDS.sideways, "y": -SPEEDS.sideways}, "angular": -SPEEDS.turn},
-        }
-        self._params = Packed()
-        self._params.Pack(
-            MobilityParams(
-                vel_limit=limits, locomotion_hint=HINT_AUTO, stairs_mode=MobilityParams.STAIRS_MODE_PROHIBITED
-            )
-        )
 
     def state(self) -> BaseState:
         return self._link.reading().base
 
     def follow(self, path: Array, deadline: float) -> Motion:
-        return self._link.start(
-            "mobility", _Walk(np.array(path, float), deadline, self._params, self._progress)
-        )
+        speeds = _ON_A_SLOW_LINK if self._link.slow else SPEEDS
+        return self._link.start("mobility", _Walk(np.array(path, float), deadline, speeds, self._progress))
 
     def stop(self) -> None:
         self._link.stop("mobility")
+
+
+@cache
+def _params(speeds: Speeds) -> Any:
+    limits = {
+        "max_vel": {"linear": {"x": speeds.forward, "y": speeds.sideways}, "angular": speeds.turn},
+        "min_vel": {"linear": {"x": -speeds.sideways, "y": -speeds.sideways}, "angular": -speeds.turn},
+    }
+    packed, stairs = Packed(), MobilityParams.STAIRS_MODE_PROHIBITED
+    packed.Pack(MobilityParams(vel_limit=limits, locomotion_hint=HINT_AUTO, stairs_mode=stairs))
+    return packed
 
 
 class _Progress:
@@ -73,9 +75,9 @@ class _Progress:
 class _Walk(Command):
     """A path, sent as timed points from the one nearest to the robot on."""
 
-    def __init__(self, path: Array, deadline: float, params: Any, progress: _Progress) -> None:
+    def __init__(self, path: Array, deadline: float, speeds: Speeds, progress: _Progress) -> None:
         super().__init__(deadline)
-        self._path, self._params = resampled(path, _SPACING / 2) if len(path) > 1 else path, params
+        self._path, self._speeds = resampled(path, _SPACING / 2) if len(path) > 1 else path, speeds
         self._cut, self._progress = False, progress
         self.partial = True
 
@@ -86,7 +88,7 @@ class _Walk(Command):
         path = resampled(self._path, _SPACING) if len(self._path) > 1 else self._path
         path, self._cut = path[:_MOST_POINTS], len(path) > _MOST_POINTS
         moves = steps(path)
-        seconds = np.maximum(step_seconds(moves, path[:-1, 2] + moves[:, 2] / 2, SPEEDS), 1e-3)
+        seconds = np.maximum(step_seconds(moves, path[:-1, 2] + moves[:, 2] / 2, self._speeds), 1e-3)
         points = [
             {
                 "pose": {"position": {"x": x, "y": y}, "angle": wrap(yaw)},
@@ -95,7 +97,7 @@ class _Walk(Command):
             for (x, y, yaw), time in zip(path.tolist(), np.cumsum([0.0, *seconds]).tolist(), strict=True)
         ]
         request = {"se2_frame_name": WORLD, "trajectory": {"points": points}}
-        return {"se2_trajectory_request": request, "params": self._params}
+        return {"se2_trajectory_request": request, "params": _params(self._speeds)}
 
     def judge(self, feedback: Any, reading: Reading) -> Status:
         walk, pose = feedback.se2_trajectory_feedback, reading.base.T_world_body.planar

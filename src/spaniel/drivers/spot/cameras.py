@@ -1,6 +1,5 @@
 """Spot's image sources, as `Camera`s."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -11,6 +10,8 @@ import numpy as np
 from bosdyn.api.image_pb2 import Image, ImageRequest, ImageSource
 from bosdyn.client.image import ImageClient
 
+from spaniel.drivers.spot.link import Link
+from spaniel.drivers.spot.reply import Reply
 from spaniel.drivers.spot.session import Session, SpotError, explained
 from spaniel.formats.ros_messages import camera_from_matrices
 from spaniel.formats.spot_messages import WORLD, WRIST, seconds_of, transform
@@ -37,34 +38,26 @@ class SpotCamera:
         newest: the ImageResponse behind the last frame.
     """
 
-    def __init__(
-        self, session: Session, name: str, source: Any, silent: Callable[[], bool] = lambda: False
-    ) -> None:
-        """While `silent` says that the link is down, no image is asked for."""
-        self._session, self._client, self._name, self._silent = (
-            session,
-            session.client(ImageClient),
-            name,
-            silent,
-        )
+    def __init__(self, session: Session, name: str, source: Any, link: Link | None = None) -> None:
+        client, self._name = session.client(ImageClient), name
         self.on_hand, self._depth = name == "hand", source.image_type == ImageSource.IMAGE_TYPE_DEPTH
-        self._request = ImageRequest(image_source_name=source.name, image_format=Image.FORMAT_RAW)
+        request = ImageRequest(image_source_name=source.name, image_format=Image.FORMAT_RAW)
         if not self._depth:
-            self._request.image_format, self._request.quality_percent = Image.FORMAT_JPEG, _JPEG_QUALITY
+            request.image_format, request.quality_percent = Image.FORMAT_JPEG, _JPEG_QUALITY
             listed = [each for each in _COLOUR_FIRST if each in source.pixel_formats]
-            self._request.pixel_format = listed[0] if listed else Image.PIXEL_FORMAT_UNKNOWN
-            self._request.fallback_formats.extend(listed[1:])
+            request.pixel_format = listed[0] if listed else Image.PIXEL_FORMAT_UNKNOWN
+            request.fallback_formats.extend(listed[1:])
         with explained(f'get an image from "{source.name}"'):
-            (self.newest,) = self._client.get_image([self._request], timeout=session.patience.connecting)
+            (self.newest,) = client.get_image([request], timeout=session.patience.connecting)
+        self._reply = Reply(lambda: client.get_image_async([request], timeout=session.patience.reply), link)
         try:
             self.intrinsics, self.T_mount_camera = self._frame(self.newest).intrinsics, self._mount()
         except (KeyError, ValueError) as error:
             raise SpotError(f'The image from "{source.name}" cannot be used: {error.args[0]}.') from None
 
     def capture(self) -> Frame | None:
-        if not self._silent():
-            with suppress(bosdyn.client.Error, KeyError, ValueError):
-                (response,) = self._client.get_image([self._request], timeout=self._session.patience.reply)
+        with suppress(bosdyn.client.Error, KeyError, ValueError):
+            for response in self._reply.get() or ():
                 frame, self.newest = self._frame(response), response
                 return frame
         return None

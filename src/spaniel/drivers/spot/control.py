@@ -87,7 +87,7 @@ def _parts(link: Link) -> dict[str, Any]:
         raise SpotError(f"The robot lacks the image sources {', '.join(missing)}.")
     cameras, depth_cameras = (
         {
-            name: SpotCamera(session, name, sources[source], lambda: link.silent)
+            name: SpotCamera(session, name, sources[source], link)
             for name, source in names.items()
             if source in sources
         }

@@ -11,14 +11,13 @@ from bosdyn.client.ray_cast import RayCastClient
 from spaniel.drivers.finding import Finding
 from spaniel.drivers.spot.cameras import DEPTH_SOURCES, VISUAL_SOURCES, SpotCamera, sources_of
 from spaniel.drivers.spot.control import held_by, lease_owner, state_of
+from spaniel.drivers.spot.link import SLOW_SECONDS
 from spaniel.drivers.spot.senses import require_grids
 from spaniel.drivers.spot.session import Session, SpotError, explained
 from spaniel.drivers.spot.state import estop_of, fault_of
 from spaniel.formats.spot_messages import WORLD, seconds_of, transform
 
 _NEEDED = ("lease", "power", "robot-command", "robot-state", "image", "manipulation", "local-grid-service")
-_SLOW = 0.15
-"""Seconds for a reply, past which a mission walks in fits and starts."""
 _LOW_BATTERY = 600.0
 _Verdict = tuple[str, str]
 
@@ -75,7 +74,11 @@ def _link(session: Session) -> _Verdict:
         times.append(session.local.now())
     seconds = float(np.median(np.diff(times)))
     detail = f"a reply takes {1000 * seconds:.0f} ms"
-    return ("warning", f"{detail}, so the robot will walk haltingly") if seconds > _SLOW else ("ok", detail)
+    return (
+        ("warning", f"{detail}, so the robot will walk at half speed")
+        if seconds > SLOW_SECONDS
+        else ("ok", detail)
+    )
 
 
 def _arm(session: Session) -> _Verdict:

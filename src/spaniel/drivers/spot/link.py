@@ -6,6 +6,7 @@ hangs or dies, the robot stops.
 """
 
 import math
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -25,6 +26,8 @@ from spaniel.robot import Status
 END_SECONDS = 1.1
 """No command moves the robot for longer than this. Longer ones are renewed."""
 SILENT_SECONDS = 3.0
+SLOW_SECONDS = 0.1
+"""A link whose replies take longer is slow."""
 _RENEW_SECONDS = 0.55
 _RETAIN_SECONDS = 0.5
 _LONGEST_NAP = 0.1
@@ -34,19 +37,21 @@ _STALE_SECONDS = 0.2
 class Link:
     """Attributes:
     lost: why the robot no longer obeys, once it does not.
+    riders: called as each request for the state leaves, to send their own beside it.
     chores: called after each reading.
     """
 
     def __init__(self, session: Session) -> None:
         self.session, self.timeout = session, session.patience.reply
         self.lost: str | None = None
+        self.riders: list[Callable[[], None]] = []
         self.chores: list[Callable[[], None]] = []
         self._commands = session.client(robot_command.RobotCommandClient)
         self._states, self._leases = session.client(RobotStateClient), session.client(lease.LeaseClient)
         self._current: dict[str, Command] = {}
         self._whole_stop_due = False
         self._now = self._retained = -math.inf
-        self._latency = 0.0
+        self._round_trips = deque([0.0], maxlen=3)
         with explained("read the robot's state"):
             self._reading = Reading.of(self._states.get_robot_state(timeout=session.patience.connecting))
         self._read_at = self._asked_at = self.now()
@@ -63,7 +68,7 @@ class Link:
         end = local.now() + seconds
         while self.lost is None:
             self.flush()
-            left = end - local.now() - self._latency
+            left = end - local.now() - min(self._round_trip, _LONGEST_NAP / 2)
             local.sleep(max(min(left, _LONGEST_NAP), 0.0))
             self.poll()
             if left <= _LONGEST_NAP + 1e-3 and self.lost is None:
@@ -72,7 +77,11 @@ class Link:
 
     def reading(self) -> Reading:
         """The last sleep's reading, or a new one if the caller has been busy for long."""
-        if self.now() - self._asked_at > _STALE_SECONDS and self.lost is None and self._silent_since is None:
+        if (
+            self.now() - self._asked_at > _STALE_SECONDS + 2 * self._round_trip
+            and self.lost is None
+            and self._silent_since is None
+        ):
             with self.guarded():
                 self._take_state(self._states.get_robot_state(timeout=self.timeout))
             self._asked_at = self.now()
@@ -147,10 +156,13 @@ class Link:
                 id: self._commands.robot_command_feedback_async(id, timeout=timeout)
                 for id in {each.id for each in watched.values()}
             }
+            for ride in self.riders:
+                ride()
             if began - self._retained >= _RETAIN_SECONDS:
                 self._leases.retain_lease(self._leases.lease_wallet.get_lease(), timeout=timeout)
                 self._retained = began
             self._take_state(state.result())
+            self._round_trips.append(self._read_at - began)
             for part, command in watched.items():
                 feedback = replies[command.id].result().feedback.synchronized_feedback
                 if (
@@ -162,7 +174,6 @@ class Link:
             for chore in self.chores:
                 chore()
         self._asked_at = self.now()
-        self._latency = min(self._asked_at - began, _LONGEST_NAP / 2)
         if self._read_at >= began:
             self._silent_since = None
         elif self._silent_since is None:
@@ -171,6 +182,14 @@ class Link:
             self.lost = (
                 self.lost or f"The robot at {self.session.address} has stopped answering. Check the link."
             )
+
+    @property
+    def _round_trip(self) -> float:
+        return min(self._round_trips)
+
+    @property
+    def slow(self) -> bool:
+        return self._round_trip > SLOW_SECONDS
 
     @property
     def silent(self) -> bool:

@@ -11,6 +11,7 @@ from bosdyn.client.local_grid import LocalGridClient
 from bosdyn.client.ray_cast import RayCastClient
 
 from spaniel.drivers.spot.link import Link
+from spaniel.drivers.spot.reply import Reply
 from spaniel.drivers.spot.session import Session, SpotError, explained
 from spaniel.formats.spot_messages import WORLD, seconds_of, transform, vector_of
 from spaniel.geometry import Array
@@ -56,17 +57,15 @@ class SpotBattery:
 
 class SpotFooting:
     def __init__(self, link: Link) -> None:
-        self._link, self._client = link, link.session.client(LocalGridClient)
         require_grids(link.session)
+        self._link, client = link, link.session.client(LocalGridClient)
+        self._reply = Reply(lambda: client.get_local_grids_async(GRIDS, timeout=link.timeout), link)
 
     def unsafe(self) -> Array | None:
-        if not self._link.silent:
-            with suppress(bosdyn.client.Error, KeyError, ValueError):
-                replies = self._client.get_local_grids(GRIDS, timeout=self._link.timeout)
-                good = [each.local_grid for each in replies if each.status == LocalGridResponse.STATUS_OK]
-                return unsafe_points(
-                    {each.local_grid_type_name: each for each in good}, self._link.reading().base.floor
-                )
+        with suppress(bosdyn.client.Error, KeyError, ValueError):
+            good = (each for each in self._reply.get() or () if each.status == LocalGridResponse.STATUS_OK)
+            grids = {each.local_grid_type_name: each.local_grid for each in good}
+            return unsafe_points(grids, self._link.reading().base.floor)
         return None
 
 

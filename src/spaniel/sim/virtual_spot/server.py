@@ -143,6 +143,10 @@ class VirtualSpot:
             return machine.referee.score() | {
                 "found": None,
                 "phantoms": None,
+                "collided": [
+                    f"{each.what} at {each.time - self._began[0]:.1f} s"
+                    for each in machine.referee.collisions
+                ],
                 "robot_seconds": round(machine.physics.now() - self._began[0], 2),
                 "cpu_seconds": round(time.process_time() - self._began[1], 2),
                 "worst_lag_seconds": round(machine.worst_lag, 3),
