@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -10,6 +11,7 @@ from spaniel.geometry import rotation_about
 from spaniel.manipulation.shelf.grasps import approach_score
 from spaniel.manipulation.shelf.naming import ByColour, ByPhoto, ByPixel, ByPlace, choose
 from spaniel.manipulation.shelf.rows import fit_spines
+from spaniel.manipulation.shelf.view import View
 from spaniel.manipulation.shelf.workcell import HAND_FACING_DECK, GaveUp
 from spaniel.perception.segmenters import centroid
 from spaniel.perception.tmatch import TMatch
@@ -108,3 +110,13 @@ def test_targets_as_people_type_them(text, wanted):
 def test_a_segmenter_with_masks_of_the_wrong_size_is_refused():
     with pytest.raises(SpanielError, match="shape"):
         load_segmenter(lambda image: [np.ones((2, 2))])(np.zeros((8, 8, 3), np.uint8))
+
+
+def test_two_books_with_no_seam_are_told_apart_by_their_tops(seen):
+    frame, row = seen.view.frame, seen.world.row
+    first = max(range(9), key=lambda place: abs(row[place].size[2] - row[place + 1].size[2]))
+    both = cv2.dilate((seen.masks[first] | seen.masks[first + 1]).view(np.uint8), np.ones((1, 3))).view(bool)
+    image = np.where(both[..., None], np.uint8(40), frame.image)
+    view = View(replace(frame, image=image), seen.view.T_deck_camera)
+    spines = fit_spines(view, [both, *seen.masks[:first], *seen.masks[first + 2 :]], DECK)
+    assert [spine.centre for spine in spines] == pytest.approx(seen.centres, abs=0.005)

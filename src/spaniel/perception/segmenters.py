@@ -10,7 +10,7 @@ from spaniel.geometry import Array
 from spaniel.perception.detection import Detection, Detector
 
 Segmenter = Callable[[Array], list[Array]]
-"""From a uint8 RGB image to bool masks of its size."""
+"""From a uint8 RGB image to bool masks of its size, the likeliest first."""
 
 _LEAST_SCORE = 0.25
 _BLOB_WIDTH = 640
@@ -57,7 +57,7 @@ def colour_blobs(image: Array) -> list[Array]:
             mask = cv2.fillConvexPoly(np.zeros(small.shape[:2], np.uint8), hull, 1)
             mask = cv2.dilate(mask, np.ones((1, 2), np.uint8), anchor=(0, 0))
             masks.append(cv2.resize(mask, (width, height), interpolation=cv2.INTER_NEAREST).view(bool))
-    return masks
+    return sorted(masks, key=np.count_nonzero, reverse=True)
 
 
 def centroid(mask: Array) -> tuple[float, float]:

@@ -62,9 +62,9 @@ def _rows(view: View, masks: Sequence[Array], pixel: tuple[float, float]) -> lis
     """The masks by deck, the deck nearest to a pixel first."""
     books = [(mask, spine) for mask in masks if (spine := outline_spine(view, mask)) is not None]
     rows: list[tuple[Spine, list[Array]]] = []
-    for mask, spine in sorted(books, key=lambda book: book[1].bottom - book[1].top):
+    for mask, spine in books:
         middle = (spine.bottom + spine.top) / 2
-        if (row := next((row for tall, row in rows if tall.bottom < middle < tall.top), None)) is None:
+        if (row := next((row for first, row in rows if first.bottom < middle < first.top), None)) is None:
             rows.append((spine, row := []))
         row.append(mask)
     return sorted((row for _, row in rows), key=lambda row: min(math.dist(centroid(m), pixel) for m in row))

@@ -13,6 +13,8 @@ from spaniel.manipulation.shelf.workcell import Deck
 
 _LEAST_GAP = 0.01
 _BEYOND_END = 0.07
+_SIDE = 9
+"""The millimetres of top that must be seen on each side of a step."""
 _BAND = 0.045
 """Half the height of the band in which a missed book is looked for."""
 
@@ -20,12 +22,13 @@ _BAND = 0.045
 def fit_spines(view: View, masks: Iterable[Array], deck: Deck | None = None) -> list[Spine]:
     """One spine for each book, from left to right. If the deck is known, only those that stand on it.
 
-    Masks say where books are. Their edges come from the image, and so do books that the masks leave out.
+    Masks say where books are, and of two that overlap the earlier counts. Edges come from the image, and so
+    do books that the masks leave out.
     """
     floor = -math.inf if deck is None else 0.004
     rough = [spine for mask in masks if (spine := outline_spine(view, mask)) and _fits(spine, deck)]
     spines: list[Spine] = []
-    for guess in sorted(rough, key=lambda spine: (spine.bottom - spine.top) * spine.width**0.5):
+    for guess in rough:
         for part in snap(view, full_height(view, guess, floor)):
             if all(part.overlap(other) < 0.5 for other in spines):
                 spines.append(full_height(view, part, floor))
@@ -37,6 +40,7 @@ def fit_spines(view: View, masks: Iterable[Array], deck: Deck | None = None) -> 
         place += not missed
     for place in range(len(spines) - 2, -1, -1):
         spines[place : place + 2] = _joined(view, *spines[place : place + 2])
+    spines = [part for spine in spines for part in _parted(view, spine, floor)]
     if deck is None:
         # Where depth is sparse or out of register with the colours, a mask's outline is all that there is.
         for guess in rough:
@@ -61,6 +65,27 @@ def _joined(view: View, left: Spine, right: Spine) -> list[Spine]:
         if len(whole) == 1 and whole[0].width > width - 0.004:
             return whole
     return [left, right]
+
+
+def _parted(view: View, spine: Spine, floor: float) -> list[Spine]:
+    """Split a spine where its top has a step. Two books of one colour may show no seam."""
+    lefts = np.arange(spine.width / 2 - 0.003, 0.003 - spine.width / 2, -0.001)
+    if len(lefts) < 2 * _SIDE:
+        return [spine]
+    heights = np.arange(max(spine.top - 0.1, spine.bottom + 0.02), spine.top + 0.1, 0.002)
+    behind = view.sample(spine.lattice(lefts, heights))[1] - spine.front
+    shown = (np.abs(behind[0]) < 0.006) & (behind > 0.008).any(axis=0)
+    lefts, tops = lefts[shown], heights[(behind > 0.008).argmax(axis=0)][shown]
+    cuts = range(_SIDE, len(tops) - _SIDE + 1)
+    cut = min(cuts, key=lambda k: k * tops[:k].var() + (len(tops) - k) * tops[k:].var(), default=None)
+    if cut is None or abs(np.median(tops[cut - _SIDE : cut]) - np.median(tops[cut : cut + _SIDE])) < 0.011:
+        return [spine]
+    seam, half = (lefts[cut - 1] + lefts[cut]) / 2, spine.width / 2
+    parts = []
+    for right, left in ((seam, half), (-half, seam)):
+        part = replace(spine, centre=spine.centre + (left + right) / 2, width=left - right)
+        parts.append(full_height(view, part, floor))
+    return parts
 
 
 def _is_bookend(last: Spine, book: Spine) -> bool:
