@@ -32,6 +32,8 @@ CASES = ("ball", "cube", "upright-bottle", "lying-bottle", "cluster", "wall", "t
 ESTIMATE_SIGMA = 0.1
 _WALLS = np.array([[0, 0, 0.1, 4.1], [4, 0, 4.1, 4.1], [0, 0, 4.1, 0.1], [0, 4, 4.1, 4.1]])
 _HALF_WIDTHS = {"ball": 0.0325, "cube": 0.03, "bottle": 0.0325, "can": 0.032, "cone": 0.048}
+_LENGTHS = {"bottle": 0.21, "tool": 0.2}
+"""What the object map would give as the size of a usual one."""
 _TOOL_HUE = 300.0
 _TOOL = CustomThing(
     parts=(Primitive(shape="cylinder", size=(0.025, 0.2), axis="x", colour=(0.85, 0.1, 0.85)),)
@@ -104,7 +106,15 @@ def attempt(world: World, grasp: Grasp, detector: Detector, rng: np.random.Gener
         0,
     )
     entry = MapObject(
-        1, label, estimate + np.array([0, 0, mission.state.floor.floor]), 0.1, 0.07, 1, True, 1.0, 0.0
+        1,
+        label,
+        estimate + np.array([0, 0, mission.state.floor.floor]),
+        0.1,
+        _LENGTHS.get(label, 0.06),
+        1,
+        True,
+        1.0,
+        0.0,
     )
 
     def errand() -> Skill[None]:

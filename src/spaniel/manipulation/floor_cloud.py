@@ -14,6 +14,7 @@ from spaniel.robot import Frame
 NEAREST = 0.15
 """Anything nearer to the hand's camera is the gripper itself."""
 _CELL = 0.007
+_SLENDER, _STANDING = 2.0, 0.15
 _AROUND = 0.4
 _LEAST_POINTS = 12
 
@@ -70,6 +71,19 @@ class FloorCloud:
             return None
         mine = patches == np.argmax(np.bincount(patches[near]))
         return cls(points[mine], points[~mine])
+
+    @classmethod
+    def on_end(cls, depth: Frame, place: Array, floor: float, length: float) -> "FloorCloud | None":
+        """The nearest slender thing to a place that stands on end, and is about so long."""
+        points, patches = _raised(depth, place, floor)
+        away = np.linalg.norm(points[:, :2] - place[:2], axis=1)
+        for patch in dict.fromkeys(patches[np.argsort(away)[: np.count_nonzero(away < 0.3)]].tolist()):
+            mine = patches == patch
+            height = points[mine, 2].max() - floor
+            width = max(cv2.minAreaRect((points[mine, :2] - place[:2]).astype(np.float32))[1])
+            if height > max(_SLENDER * width, _STANDING) and 0.7 < height / (length + 1e-6) < 1.5:
+                return cls(points[mine], points[~mine])
+        return None
 
     def followed(self, depth: Frame, floor: float) -> "FloorCloud | None":
         """The same object in a later frame, or None if it is not there. It can never slip to a neighbour."""

@@ -46,6 +46,8 @@ class GraspJob:
     """None for whatever stands at the position; only `servo` is asked for that."""
     position: Array
     """The object map's estimate."""
+    size: float = 0.0
+    """Its longer side, as the map has it."""
 
     def candidates(self, frame: Frame, masks: bool = False) -> list[Detection]:
         found = detect_in_frame(self.detector, frame, masks)

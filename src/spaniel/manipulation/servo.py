@@ -144,16 +144,16 @@ def _glance(job: GraspJob, aim: Array) -> tuple[FloorCloud | None, Array]:
         return None, aim
     if job.label is None:
         cloud = FloorCloud.at(depth, aim, floor)
+    elif (colour := robot.camera("hand").capture()) is None:
+        return None, aim
     else:
-        colour = robot.camera("hand").capture()
-        if colour is None or not (seen := job.candidates(colour, masks=True)):
-            return None, aim
-        places = [at_height(colour, one, job.position[2]) for one in seen]
-        nearest = int(np.argmin([np.linalg.norm(place - job.position) for place in places]))
-        if np.linalg.norm(places[nearest] - job.position) > _SAME_OBJECT:
-            return None, aim
-        aim = places[nearest]
-        cloud = FloorCloud.of(seen[nearest], colour, depth, aim, floor)
+        seen = {one: at_height(colour, one, job.position[2]) for one in job.candidates(colour, masks=True)}
+        nearest = min(seen, key=lambda one: math.dist(seen[one], job.position), default=None)
+        if nearest is not None and math.dist(seen[nearest], job.position) < _SAME_OBJECT:
+            aim = seen[nearest]
+            cloud = FloorCloud.of(nearest, colour, depth, aim, floor)
+        else:  # From above, a standing bottle shows a detector little but its cap.
+            cloud = FloorCloud.on_end(depth, aim, floor, job.size)
     return (
         cloud if cloud and _shows(depth.T_world_camera, cloud, robot.depth_cameras["hand"]) else None
     ), aim

@@ -20,7 +20,7 @@ from spaniel.mission.events import Delivered, Listener, PickedUp, Setback
 from spaniel.mission.orders import Methods, Orders
 from spaniel.mission.senses import Senses
 from spaniel.mission.state import IN_THE_WAY, Delivery, Load, MissionState, Trouble
-from spaniel.navigation.search import Searcher, Strategy
+from spaniel.navigation.search import HemmedInError, Searcher, Strategy
 from spaniel.navigation.survey import Survey
 from spaniel.robot.skill import Skill, finish, pause
 
@@ -55,14 +55,17 @@ class Errands:
 
     def search(self) -> Skill[None]:
         yield from self._ready()
-        for _ in range(3):
-            reason = yield from self.strategy.search()
-            if (survey := self.walker.survey()) is not None and len(_near_start(survey)):
-                break
-            # Cut off from its start, the robot cannot tell what is left. Whatever is in the way may pass.
-            yield from pause(self.robot.clock, 2.0)
-            self._doubt_obstacles()
+        tries = 0.0
+        while tries < 4:
+            try:
+                reason = yield from self.strategy.search()
+                if (survey := self.walker.survey()) is not None and len(_near_start(survey)):
+                    break
+            except HemmedInError:
+                pass
+            # Cut off from its start, the robot cannot tell what is left.
             reason = "the way back from here is blocked"
+            tries += 0.25 if (yield from self._find_way_out()) else 1
         self.state.search_ended = reason
 
     def fetch(self) -> Skill[None]:
@@ -79,7 +82,9 @@ class Errands:
         with self._arm_at_work() as workspace:
             bearing = workspace.bearing(entry.position)
             label, grasp = (None, servo) if entry.label == IN_THE_WAY else (entry.label, self.methods.grasp)
-            result = yield from grasp(GraspJob(workspace, self.methods.detector, label, entry.position))
+            result = yield from grasp(
+                GraspJob(workspace, self.methods.detector, label, entry.position, entry.size)
+            )
             height = float(self.robot.arm.state().T_world_hand.position[2] - workspace.floor)
             if result.ending is not Ending.CLOSED:
                 self.robot.gripper.move(self.robot.gripper.shape.max_opening, workspace.deadline())
@@ -280,6 +285,8 @@ class Errands:
         if self.walker.arrived:
             return True
         state.target = None
+        if (yield from self.walker.retrace(np.array(state.trail)[:, 1:])):
+            return False
         if state.search_ended:
             self.failed_at(entry, NO_WAY, tries=2)
             self._doubt_obstacles()
@@ -297,8 +304,15 @@ class Errands:
                     yield
             if self.walker.arrived:
                 return
-            self._doubt_obstacles()
+            yield from self._find_way_out()
         raise SetbackError(f"no way leads to {name}")
+
+    def _find_way_out(self) -> Skill[bool]:
+        """Back out the way the robot came. Failing that, doubt the map."""
+        yield from pause(self.robot.clock, 1.2)
+        if not (out := (yield from self.walker.retrace(np.array(self.state.trail)[:, 1:]))):
+            self._doubt_obstacles()
+        return out
 
     def _doubt_obstacles(self) -> None:
         """The robot has walked its trail, so what blocks it now may have passed. It is seen again if not."""

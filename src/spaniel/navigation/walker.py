@@ -19,6 +19,7 @@ MARGIN = 0.045
 """The clearance that a plan keeps."""
 _LEAST = 0.025
 """The clearance below which a path is given up."""
+_GRAZING = 0.012
 _STEP = SPACING / 2
 _HORIZON = round(4.0 / _STEP)
 _LOOK_AHEAD = 3.0
@@ -188,6 +189,43 @@ class Walker:
                 if status is Status.DONE:
                     self.arrived = True
                     return
+
+    def retrace(self, trail: Array) -> Skill[bool]:
+        """Back out along the trail (N, 3), if the map no longer lets the body reach the trail's first pose.
+
+        A gap that the body just fitted on the way in can look just too narrow on the way out.
+        """
+        here, left = len(trail) - 1, len(trail) - 15
+        if (survey := self.survey()) is not None:
+            states = np.column_stack(
+                [*survey.grid.index(trail), np.rint(trail[:, 2] / TURN_STEP).astype(int) % 16]
+            )
+            rows, columns, headings = states.T
+            inside = survey.reachable[rows, columns] >> headings & 1 > 0
+            free = np.flatnonzero(~survey.lattice.blocked[rows, columns] >> headings & 1)
+            if not len(free) or inside[free[0]]:
+                return False
+            outside = survey.lattice.reachable(states[free[0]])[rows, columns] >> headings & 1 > 0
+            left = int(np.flatnonzero(outside)[-1])
+            if inside[left:].any():
+                here = left + int(np.argmax(inside[left:]))
+                goal = np.array([[*states[here, :2], round(trail[here, 2] / TURN_STEP) % HEADINGS]])
+                yield from self.go(lambda _: goal, patience=0.0)
+                if not self.arrived:
+                    return False
+        first = max(left - 3, 0)
+        points, footprint = self._points(), self.base.footprint
+        path = smoothed(
+            np.vstack([self.pose(), trail[first : here + 1][::-1]]), points, footprint, 0.0, False
+        )
+        if (gaps := clearances(path, points, footprint)).min() < min(_GRAZING, gaps[0]):
+            return False
+        self.path, self._planned_gaps, self._motions = path, gaps, []
+        with self.walking():
+            self._send()
+            while (status := self.progress()) is Status.RUNNING:
+                yield
+        return status is Status.DONE
 
     def step(self, offset: Array) -> Skill[bool]:
         """From standing, move a little way (x, y, yaw) in a straight line. False if that is not clear."""
