@@ -109,7 +109,7 @@ def _plan(view: View, target: Spine, row: Sequence[Spine], shape: GripperShape, 
     if not _is_book(at(0.0, aside), row):
         if reach < LEAST_ROOM:
             raise GaveUp("no_room", "Something that is not a book leaves the hand no room beside the target.")
-    elif reach < (LEAST_ROOM if can_draw else _ENOUGH_ROOM):
+    elif reach < (LEAST_ROOM if can_draw or not crowded else _ENOUGH_ROOM):
         if lessons.immovable:
             raise refuse(
                 min(lessons.immovable), "The hand cannot get between the books that stand further out."
