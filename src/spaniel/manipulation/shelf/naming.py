@@ -35,12 +35,13 @@ def _best(spines: Sequence[Spine], misfits: Array, worst: float, tie: float, wha
 @dataclass(frozen=True)
 class ByColour:
     colour: str = "red"
-    tolerance: float = 16.0
-    """The largest CIELAB distance at which a spine still has this colour."""
 
     def choose(self, view: View, spines: Sequence[Spine]) -> Spine:
-        gaps = colour_gap([spine.colour for spine in spines], self.colour)
-        return _best(spines, gaps, self.tolerance, 7.0, self.colour)
+        gaps = {name: colour_gap([spine.colour for spine in spines], name) for name in COLOURS}
+        own = gaps[self.colour]
+        # Real covers are far from the pure colours, so a spine also counts if no other name suits it better.
+        plausible = (own < 16.0) | (own <= np.min(list(gaps.values()), axis=0))
+        return _best(spines, own + 100 * ~plausible, 40.0, 7.0, self.colour)
 
 
 @dataclass(frozen=True)
