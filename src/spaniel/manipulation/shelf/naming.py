@@ -38,9 +38,9 @@ class ByColour:
 
     def choose(self, view: View, spines: Sequence[Spine]) -> Spine:
         gaps = {name: colour_gap([spine.colour for spine in spines], name) for name in COLOURS}
-        own = gaps[self.colour]
-        # Real covers are far from the pure colours, so a spine also counts if no other name suits it better.
-        plausible = (own < 16.0) | (own <= np.min(list(gaps.values()), axis=0))
+        own = gaps.pop(self.colour)
+        # Real covers are far from the pure colours, so a spine also counts if no other name suits it as well.
+        plausible = (own < 16.0) | (own + 4.0 < np.min(list(gaps.values()), axis=0))
         return _best(spines, own + 100 * ~plausible, 40.0, 7.0, self.colour)
 
 
