@@ -16,6 +16,7 @@ _HIGHEST = 0.3
 """An entry further above or below the floor is not a thing on the floor."""
 _DOUBT_SECONDS = 2.5
 """How long a glimpse is left to the cameras before the robot turns aside for it."""
+_FORGOTTEN_SECONDS = 10.0
 _PLAUSIBLE = 0.5
 _LARGEST = 0.7
 _WELL_SEEN = 5
@@ -55,7 +56,8 @@ class Agenda:
     def to_watch(self) -> list[MapObject]:
         """What deserves more frames: the doubts, what was seldom seen, and the target, which may be gone."""
         target = self._state.target
-        return self.doubts() + [
+        recent = self._clock.now() - _FORGOTTEN_SECONDS
+        return [entry for entry in self.doubts() if entry.last_seen > recent or entry.score >= _PLAUSIBLE] + [
             entry
             for entry in self.entries(True)
             if entry.sightings < _WELL_SEEN

@@ -17,8 +17,8 @@ from spaniel.navigation.smoothing import clearances
 from spaniel.navigation.survey import Survey
 from spaniel.navigation.walker import MARGIN, Walker
 
-_WORTH = 0.15
-"""The square metres of unseen floor for which a thing is moved."""
+_WORTH, _WORTH_A_METRE = 0.1, 0.04
+"""The square metres of unseen floor for which a thing is moved, and the more that it takes from further away."""
 _ONE_THING = 0.2
 _BARRED_TOLL = 5.0
 
@@ -38,7 +38,12 @@ def find_blocker(
     gained, cell = (beyond.reachable > 0) & (here.reachable == 0), beyond.grid.cell
     unseen = np.logical_or(*beyond.to_search) > np.logical_or(*here.to_search)
     _, parts, sizes, _ = cv2.connectedComponentsWithStats(unseen.view(np.uint8))
-    unseen &= (sizes[:, cv2.CC_STAT_AREA] * cell**2 >= _WORTH)[parts.astype(int)]
+    rows, columns = np.nonzero(unseen)
+    metres = np.linalg.norm(beyond.grid.centres(rows, columns) - beyond.lead_in[-1, :2], axis=1)
+    unseen[rows, columns] = (
+        sizes[parts[rows, columns].astype(int), cv2.CC_STAT_AREA] * cell**2
+        >= _WORTH + _WORTH_A_METRE * metres
+    )
     side = round(1.6 / cell) | 1
     cells = np.nonzero(gained & cv2.dilate(unseen.view(np.uint8), np.ones((side, side), np.uint8)).view(bool))
     choices = [stances.around(beyond, place) for place in waiting]

@@ -193,6 +193,7 @@ class Errands:
         ):
             return None
         waiting = [one.position for one in state.troubles if one.cause == NO_WAY and one.label != IN_THE_WAY]
+        state.floor.low.forget(state.floor.tall.points(), 0.08)  # These are the feet of walls.
         movable = movable_points(state, self.agenda.underfoot(), self.orders.drop_off)
         if (found := find_blocker(self.walker, self.stances, movable, np.array(waiting))) is None:
             return None

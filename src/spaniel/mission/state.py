@@ -95,11 +95,9 @@ class MissionState:
         return any(discard.covers(entry) for discard in self.discards)
 
     def trouble_with(self, entry: MapObject) -> Trouble | None:
+        place = entry.position[:2].tolist()
         for trouble in self.troubles:
-            if (
-                trouble.label == entry.label
-                and math.dist(trouble.position[:2], entry.position[:2]) < _SAME_PLACE
-            ):
+            if trouble.label == entry.label and math.dist(trouble.position[:2].tolist(), place) < _SAME_PLACE:
                 return trouble
         return None
 

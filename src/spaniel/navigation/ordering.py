@@ -56,7 +56,7 @@ def with_worthwhile(
         added[:-1] += walks[place, order[1:]] - walks[order[:-1], order[1:]]
         if gains[place] >= min(rate * (added.min() + _SLOWING), large):
             order = np.insert(order, np.argmin(added) + 1, place)
-    while len(order) > 1 and rate > 0:
+    while len(order) > 1:
         detours = walks[order[:-1], order[1:]]
         detours[:-1] += detours[1:] - walks[order[:-2], order[2:]]
         legs = np.diff(places[order], axis=0)

@@ -57,5 +57,5 @@ def why_search_ended(floor: FloorMap) -> str:
     hidden = (
         np.count_nonzero((floor.misses >= GIVEN_UP) & floor.known & (floor.looks < SEEN)) * floor.grid.cell**2
     )
-    rest = f", but for {hidden:.1f} m2 that no reachable pose shows" if hidden >= 0.05 else ""
+    rest = f", but for {hidden:.1f} m2 in nooks and scraps" if hidden >= 0.05 else ""
     return f"all reachable floor was seen{rest}"

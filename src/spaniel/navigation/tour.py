@@ -17,7 +17,7 @@ from spaniel.robot.skill import Skill
 
 _LEAST, _LARGE = 0.08, 2.0
 """The square metres that earn a viewpoint at all, and that earn any detour."""
-_PASSES = ((1.2, 0.3), (0.3, 0.05), (_LEAST, 0.0))
+_PASSES = ((1.2, 0.3), (0.3, 0.05), (_LEAST, 0.008))
 """For each pass: the square metres that earn a viewpoint far away, and those that a metre of detour must bring."""
 _PASSED, _NEAR = 0.6, 2.2
 _LOYALTY = 1.5
