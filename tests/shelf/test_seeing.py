@@ -58,10 +58,8 @@ def test_twins_are_reported_by_colour_and_told_apart_by_photograph(look_at):
 
 
 def test_a_book_that_is_not_there_is_not_guessed(seen):
-    others = [mask for place, mask in enumerate(seen.masks) if place > seen.world.target]
-    spines = [
-        s for s in fit_spines(seen.view, others, DECK) if s.centre < seen.centres[seen.world.target] - 0.01
-    ]
+    # Less the red book, and the two burgundy ones that would pass for red without it.
+    spines = [spine for k, spine in enumerate(fit_spines(seen.view, seen.masks, DECK)) if k not in (2, 5, 6)]
     for wanted in (
         ByColour(),
         ByPhoto(seen.world.row[seen.world.target].texture),
