@@ -6,7 +6,7 @@ import pytest
 
 from spaniel.manipulation.servo import servo
 from spaniel.mission.events import Ticked
-from spaniel.sim import faults, spot_model
+from spaniel.sim import faults, spot_model, things
 
 REFERENCE = {"strategy": "frontier", "grasp": "steps", "localizer": "raycast"}
 
@@ -41,11 +41,11 @@ def test_nothing_is_lifted_without_the_claws_friction(room, monkeypatch):
 
 def test_a_thing_in_a_narrow_door_is_set_aside_to_reach_the_room_behind(room):
     door = [[3.8, 0, 3.9, 1.3], [3.8, 2.1, 3.9, 3.6]]
-    things = ("ball", 3.85, 1.7), ("cube", 5.3, 0.7)
-    run = room(*things, walls=door, find="cube=1")
+    both = ("ball", 3.85, 1.7), ("cube", 5.3, 0.7)
+    run = room(*both, walls=door, find="cube=1")
     assert figures(run.play()) == ("done", 1, 0, 0)
     assert "Moved a thing out of the way" in run.setbacks
-    run = room(*things, walls=door, find="cube=1", clear_way=False)
+    run = room(*both, walls=door, find="cube=1", clear_way=False)
     assert figures(run.play()) == ("fell_short", 0, 0, 0)
     assert np.allclose(run.world.positions()[0, :2], (3.85, 1.7), atol=0.01)
 
@@ -65,6 +65,14 @@ def test_a_broken_skill_fails_its_step_and_the_mission_goes_on(room, trouble):
     run.mission.errands.methods = replace(run.mission.errands.methods, grasp=grasp)
     assert figures(run.play()) == ("done", 1, 0, 0)
     assert run.setbacks == [f"Failed to take a cube: {'broken' if trouble == 'raises' else 'it hung'}"]
+
+
+def test_a_box_that_the_detector_calls_a_cube_is_left_where_it_is(room, monkeypatch):
+    monkeypatch.setitem(things.PLAIN_COLOURS, "box", things.PLAIN_COLOURS["cube"])
+    run = room(("box", 4.2, 1.7), find="cube=1")
+    assert run.play()["delivered"] == 0
+    assert "Failed to take a cube: it was not there" in run.setbacks
+    assert np.allclose(run.world.positions()[0, :2], (4.2, 1.7), atol=0.01)
 
 
 def test_ctrl_c_stops_the_robot_and_keeps_the_result(room):

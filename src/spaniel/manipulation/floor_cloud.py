@@ -31,6 +31,11 @@ class FloorCloud:
         centre: Array = (self.target.min(axis=0) + self.target.max(axis=0)) / 2
         return centre
 
+    def is_even(self, floor: float) -> bool:
+        """Whether it is about as high as it is long, like a ball or a cube."""
+        sides = sorted([self.target[:, 2].max() - floor, _longer_side(self.target)])
+        return bool(sides[1] < 1.7 * sides[0] + 0.012)
+
     @classmethod
     def of(
         cls, detection: Detection, colour: Frame, depth: Frame, near: Array, floor: float
@@ -80,7 +85,7 @@ class FloorCloud:
         for patch in dict.fromkeys(patches[np.argsort(away)[: np.count_nonzero(away < 0.3)]].tolist()):
             mine = patches == patch
             height = points[mine, 2].max() - floor
-            width = max(cv2.minAreaRect((points[mine, :2] - place[:2]).astype(np.float32))[1])
+            width = _longer_side(points[mine])
             if height > max(_SLENDER * width, _STANDING) and 0.7 < height / (length + 1e-6) < 1.5:
                 return cls(points[mine], points[~mine])
         return None
@@ -92,6 +97,11 @@ class FloorCloud:
             return None
         # A low camera no longer has all the neighbours in view, so they are kept from the first look.
         return FloorCloud(points[mine], self.others[~_beside(self.others, points[mine])])
+
+
+def _longer_side(points: Array) -> float:
+    """Of the least rectangle that holds the points, as seen from above."""
+    return max(cv2.minAreaRect((points - points[0])[:, :2].astype(np.float32))[1])
 
 
 def _beside(points: Array, seed: Array) -> Array:

@@ -16,6 +16,8 @@ _LOOKS = ((0.44, 0.0), (0.65, 0.0), (0.8, 0.0), (0.8, 0.3), (0.8, -0.3))
 """Where to look from until the object shows: the hand's height, and a sideways step of the gaze."""
 _LOOKING_BACK = Pose(rotation_about("y", 0.25))
 """A hand that tips past straight down has the object in view well before it gets there."""
+_EVEN = ("ball", "cube")
+"""The classes whose name says their shape, so that depth can tell a detector's mistake."""
 _SAME_OBJECT = 0.45
 _ALIGNED = (0.006, 0.06)
 """The metres and radians within which the hand must be over its goal before it comes down."""
@@ -36,6 +38,8 @@ def servo(job: GraspJob) -> Skill[GraspResult]:
     cloud, delay = yield from _find(job)
     if isinstance(cloud, Ending):
         return GraspResult(cloud, job.position)
+    if job.label in _EVEN and not cloud.is_even(workspace.floor):
+        return GraspResult(Ending.ABSENT, cloud.centre)
     pinch = best_pinch(cloud, workspace)
     if pinch is None or pinch.cost > _AWKWARD:
         yield from workspace.step_within_reach(cloud.centre)
