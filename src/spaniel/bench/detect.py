@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
-from statistics import fmean, median
+from statistics import fmean, median, stdev
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from spaniel.bench.suite import Episode, Outcome, Record, Request
 from spaniel.geometry import Array
 from spaniel.perception.boxes import area, overlap
 from spaniel.perception.detection import Detection, Detector
+from spaniel.perception.onnx_models import SHIPPED
 from spaniel.perception.scoring import Answered, average_precision, mistakes
 from spaniel.sim import shots, stages
 from spaniel.sim.gl_renderer import gl_renderer
@@ -29,6 +30,7 @@ _GL = "-mujoco"
 _CASES = (*_VIEWS, *(view + _GL for view in _VIEWS))
 _FRAMES = 5
 _SMALLEST = 8.0
+_T95 = 2.776
 _OURS = "spaniel"
 _STREAM = 0xBE7C
 """Keeps these scenes apart from those that the same seed gives to training."""
@@ -46,8 +48,12 @@ def plan(request: Request) -> list[Episode]:
     for method in methods:
         _detector(method)
     # A model file's age is part of the episode, so that results are not reused once it is trained again.
+    files = {method: SHIPPED if method == _OURS else Path(method) for method in methods}
+    ages = {
+        method: {"file": file.stat().st_mtime} if file.is_file() else {} for method, file in files.items()
+    }
     return [
-        Episode(case, method, seed, {"file": Path(method).stat().st_mtime} if Path(method).is_file() else {})
+        Episode(case, method, seed, ages[method])
         for seed in request.seeds(25)
         for case in request.chosen_cases(_CASES)
         for method in methods
@@ -106,15 +112,38 @@ def describe(records: Sequence[Record]) -> dict[str, Any]:
     return {key: value for key, value in _figures(records).items() if key != "classes"}
 
 
+def _frames(records: Sequence[Record]) -> list[Answered]:
+    return [
+        Answered([Detection(*row) for row in truth], [Detection(*row) for row in found])
+        for _, outcome in records
+        for truth, found in outcome.figures.get("frames", ())
+    ]
+
+
+def _uncut(items: Sequence[Detection]) -> list[Detection]:
+    """Those that the image's edge does not touch."""
+    return [each for each in items if min(*each.box[:2], *np.subtract(shots.FULL, each.box[2:])) > 2]
+
+
+def _further_figures(records: Sequence[Record]) -> dict[str, Any]:
+    """The precision on uncut objects, and 95% half-widths from the spread over five groups of scenes."""
+    uncut = [Answered(_uncut(each.truth), _uncut(each.found)) for each in _frames(records)]
+    groups = [_frames([each for each in records if each[0].seed % 5 == group]) for group in range(5)]
+    whole, keys = average_precision(uncut, smallest=_SMALLEST), ("map50", "map50_95")
+    figures = {f"uncut_{key}": whole[key] for key in keys}
+    if all(groups):
+        parts = [average_precision(group, smallest=_SMALLEST) for group in groups]
+        figures |= {
+            f"{key}_within": round(_T95 * stdev(part[key] for part in parts) / 5**0.5, 3) for key in keys
+        }
+    return figures
+
+
 def _figures(records: Sequence[Record]) -> dict[str, Any]:
     played = [outcome for _, outcome in records if outcome.figures]
     if not played:
         return {}
-    frames = [
-        Answered([Detection(*row) for row in truth], [Detection(*row) for row in found])
-        for outcome in played
-        for truth, found in outcome.figures["frames"]
-    ]
+    frames = _frames(records)
     precision = average_precision(frames, smallest=_SMALLEST)
     masks = [value for outcome in played for value in outcome.figures["masks"]]
     return {
@@ -134,6 +163,6 @@ def conclude(records: Sequence[Record]) -> dict[str, Any]:
                 each for each in records if each[0].method == method and each[0].case.endswith(_GL) == gl
             ]
             if figures := _figures(chosen):
-                summary[f"{method}, {renderer}"] = figures
+                summary[f"{method}, {renderer}"] = figures | _further_figures(chosen)
     summary["note"] = "Renders only: not comparable with the reference figures (0.965, 0.826) on real images."
     return summary
