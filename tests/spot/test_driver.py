@@ -95,6 +95,19 @@ def test_if_the_caller_hangs_the_base_and_the_arm_stop_by_themselves(lab):
     assert hung < lab.machine.moved_at < hung + 2.0
 
 
+def test_a_slow_move_after_a_fast_swing_is_as_brief_and_still_arrives(lab):
+    lab.serve()
+    robot = lab.robot()
+    robot.arm.move_joints(robot.postures.look(2.5, 0.8), robot.clock.now() + 60.0)
+    robot.clock.sleep(0.6)
+    motion = robot.arm.move_joints(robot.postures.look(0.3, 0.8), robot.clock.now() + 60.0, speed=0.15)
+    robot.clock.sleep(0.1)
+    hung = lab.clock.now()
+    lab.wait(4.0)
+    assert lab.machine.moved_at < hung + 2.0
+    assert perform(finish(motion), robot.clock)
+
+
 def test_a_cancel_is_sent_again_until_the_robot_accepts_it(lab):
     server = lab.serve()
     robot = lab.robot()
@@ -234,29 +247,34 @@ def test_a_pick_is_halted_if_the_caller_hangs(lab):
     assert hung < lab.machine.moved_at < hung + 2.0 and not lab.machine.holding
 
 
-def test_a_drop_is_a_wall_and_ctrl_c_stops_the_robot(lab, tmp_path):
-    lab.serve(keep_out=[[(2.9, 0.0), (3.3, 0.0), (3.3, 3.5), (2.9, 3.5)]])
-    farthest, speeds = [0.0], []
+def test_an_object_beyond_a_drop_is_seen_but_not_walked_to(lab, tmp_path):
+    lab.serve(find="cube", scatter=1, keep_out=[[(2.9, 0.0), (3.3, 0.0), (3.3, 3.5), (2.9, 3.5)]])
+    lab.put(0, 2.9, 0.0)
+    farthest = [0.0]
 
     def watch(event):
         x, _, yaw = (lab.world.T_start_scene() @ Pose.from_planar(*lab.world.body_pose())).planar
         farthest.append(x + 0.55 * abs(np.cos(yaw)) + 0.25 * abs(np.sin(yaw)))
-        speeds.append(np.hypot(*lab.world.spot.base.state().velocity[:2]))
 
-    with lab.driving() as robot:
-        run_mission(out=tmp_path / "whole", robot=robot, listeners=[watch], search_only=True, **ONE_CUBE)
-    assert 1.3 < max(farthest) < 1.9 and 0.4 < max(speeds) < 0.55
+    result = run_mission(
+        out=tmp_path / "run", robot=lab.robot(), listeners=[watch], time_limit=50, **ONE_CUBE
+    )
+    assert (result["found"], result["delivered"]) == (1, 0) and max(farthest) < 1.9
+
+
+def test_ctrl_c_stops_the_robot_sooner_than_its_command_would_end(lab, tmp_path):
+    lab.serve()
+    pressed = []
 
     def press(event):
-        if np.hypot(*lab.world.spot.base.state().velocity[:2]) > 0.3 and not speeds:
-            speeds.append(lab.clock.now())
+        if np.hypot(*lab.world.spot.base.state().velocity[:2]) > 0.3 and not pressed:
+            pressed.append(lab.clock.now())
             raise KeyboardInterrupt
 
-    speeds.clear()
     with lab.driving() as robot:
-        result = run_mission(out=tmp_path / "cut", robot=robot, listeners=[press], **ONE_CUBE)
+        result = run_mission(out=tmp_path / "run", robot=robot, listeners=[press], **ONE_CUBE)
     lab.wait(2.0)
-    assert result["outcome"] == "interrupted" and lab.machine.moved_at < speeds[0] + 0.9
+    assert result["outcome"] == "interrupted" and lab.machine.moved_at < pressed[0] + 0.8
 
 
 def test_capture_adds_upright_colour_and_grey_frames_in_both_poses(lab, tmp_path):

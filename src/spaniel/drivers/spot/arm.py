@@ -28,6 +28,7 @@ class SpotArm:
 
     def __init__(self, link: Link) -> None:
         self.kinematics, self._link = spot.SpotKinematics(), link
+        self._last: _JointMove | None = None
 
     def state(self) -> ArmState:
         return self._link.reading().arm
@@ -37,7 +38,9 @@ class SpotArm:
 
     def move_joints(self, joints: Array, deadline: float, speed: float | None = None) -> Motion:
         speed = min(speed or JOINT_SPEED, JOINT_SPEED)
-        return self._link.start("arm", _JointMove(np.array(joints, float), deadline, speed))
+        before = self._last.speed if self._last and self._last.running else 0.0
+        self._last = _JointMove(np.array(joints, float), deadline, speed, before)
+        return self._link.start("arm", self._last)
 
     def move_hand(
         self, T_world_hand: Pose, deadline: float, speed: float, force_limit: float | None = None
@@ -53,23 +56,31 @@ class SpotArm:
 
 
 class _JointMove(Command):
-    def __init__(self, goal: Array, deadline: float, speed: float) -> None:
+    def __init__(self, goal: Array, deadline: float, speed: float, before: float) -> None:
+        """`before` is the speed of the move that this replaces, which no reading may show yet."""
         super().__init__(deadline)
-        self._goal, self._speed = goal, speed
+        self._goal, self.speed, self._before, self._braking = goal, speed, before, False
 
     def request(self, reading: Reading) -> dict[str, Any]:
+        # A fast arm would overrun a slow move's short stretch, and take seconds to come back.
+        self._braking, self._before = max(reading.arm_speed, self._before) > 2.5 * self.speed + 0.05, 0.0
+        if self._braking:
+            return {"arm_stop_command": {}}
         way = self._goal - reading.arm.joints
-        share = min(self._speed * END_SECONDS / max(float(np.abs(way).max()), 1e-9), 1.0)
+        share = min(self.speed * END_SECONDS / max(float(np.abs(way).max()), 1e-9), 1.0)
         self.partial = share < 1
         angles = zip(spot.JOINTS, (self._goal - (1 - share) * way).tolist(), strict=True)
         trajectory = {
             "points": [{"position": {joint.name: {"value": angle} for joint, angle in angles}}],
-            "maximum_velocity": {"value": self._speed},
+            "maximum_velocity": {"value": self.speed},
             "maximum_acceleration": {"value": _JOINT_ACCELERATION},
         }
         return {"arm_joint_move_command": {"trajectory": trajectory}}
 
     def judge(self, feedback: Any, reading: Reading) -> Status:
+        if self._braking:
+            self.id = None
+            return Status.RUNNING
         status, names = feedback.arm_joint_move_feedback.status, arm_pb2.ArmJointMoveCommand.Feedback
         if status == names.STATUS_STALLED:
             return Status.BLOCKED

@@ -44,11 +44,14 @@ class Reading:
         return force
 
     @property
+    def arm_speed(self) -> float:
+        """Of the fastest joint."""
+        joints = self.message.kinematic_state.joint_states
+        return float(max(abs(joint.velocity.value) for joint in joints if _of_arm(joint)))
+
+    @property
     def still(self) -> bool:
-        rates = [
-            joint.velocity.value for joint in self.message.kinematic_state.joint_states if _of_arm(joint)
-        ]
-        return bool(np.abs(self.base.velocity).max() < 0.05 and np.abs(rates).max() < 0.1)
+        return bool(np.abs(self.base.velocity).max() < 0.05 and self.arm_speed < 0.1)
 
 
 def _of_arm(joint: Any) -> bool:
