@@ -1,17 +1,21 @@
 from itertools import permutations
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 from scipy.sparse import lil_matrix
 from scipy.sparse.csgraph import dijkstra
 
+from spaniel.geometry import Pose
 from spaniel.geometry.grid import Grid
 from spaniel.navigation.distances import spread
+from spaniel.navigation.floor_map import FloorMap
 from spaniel.navigation.lattice import Lattice
 from spaniel.navigation.ordering import improved, tour_cost
 from spaniel.navigation.planner import crossing_cost, plan
 from spaniel.navigation.smoothing import clearances, smoothed
-from spaniel.navigation.walker import MARGIN
+from spaniel.navigation.walker import MARGIN, Walker
+from spaniel.robot import BaseState
 from spaniel.robot.spot import FOOTPRINT
 from spaniel.sim.base import SPEEDS
 
@@ -56,3 +60,16 @@ def test_an_improved_tour_keeps_every_place_and_is_nearly_the_best(seed):
     assert tour_cost(walks, order) < 1.1 * min(
         tour_cost(walks, np.array([0, *rest])) for rest in permutations(range(1, 7))
     )
+
+
+@pytest.mark.parametrize("side", [-1, 1])
+def test_a_new_plan_in_a_corridor_keeps_the_distance_that_the_body_needs_to_brake(side):
+    pose = Pose.from_planar(0.0, 0.0, 0.0)
+    base = Mock(footprint=FOOTPRINT, speeds=SPEEDS, state=lambda: BaseState(pose, np.array([1.0, 0, 0]), 0.0))
+    wall = np.column_stack([np.arange(-2, 3, 0.04), np.full(125, -0.45 * side)])
+    walker = Walker(base, Mock(now=lambda: 0.0), FloorMap(np.zeros(2), 0.0, 4.0), lambda: wall, lambda _: 0.0)
+    walker.path = np.linspace((0, 0, 0), (3, 0, 0), 76)
+    survey = walker.survey()
+    assert walker.head_for(survey, survey.states_near(np.array([0.5, 2.5 * side]), 0.0, 0.2))
+    braking = walker.path[: round(0.7 / 0.04)]
+    assert np.abs(braking[:, 1:]).max() < 0.005 and braking[-1, 0] > 0.6

@@ -1,5 +1,6 @@
 """Walking: planning from a moving start, and watching the way ahead."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -11,7 +12,7 @@ from spaniel.navigation.lattice import HEADINGS, TURN_STEP, Lattice, states_in
 from spaniel.navigation.planner import plan
 from spaniel.navigation.smoothing import SPACING, clearances, smoothed
 from spaniel.navigation.survey import Survey
-from spaniel.robot import Base, Clock, Motion, Status
+from spaniel.robot import Base, Clock, Footprint, Motion, Status
 from spaniel.robot.paths import LEVER, resampled, separation
 from spaniel.robot.skill import Skill, finish, pause
 
@@ -95,7 +96,11 @@ class Walker:
         """
         toll = np.ones(survey.grid.shape, np.float32) if toll is None else toll
         lead_in, footprint = survey.lead_in, self.base.footprint
-        pinned = min(self._speed() * _REACTION_SECONDS, (len(lead_in) - 1) * _STEP)
+        pinned = (len(lead_in) - 1) * _STEP
+        # The body overshoots a bend that comes before it could brake. Only open floor can forgive that.
+        side = math.hypot(footprint.length, footprint.width)
+        if clearances(lead_in, survey.points, Footprint(side, side)).min() > 0:
+            pinned = min(self._speed() * _REACTION_SECONDS, pinned)
         least = min(_LEAST + 0.005, clearances(lead_in, survey.points, footprint).min() - 0.005)
         for _ in range(4 if len(goals) else 0):
             states = plan(survey.lattice, survey.cost, survey.start, goals, self.base.speeds, toll)
@@ -131,7 +136,7 @@ class Walker:
         if self._waits():
             return Status.RUNNING
         statuses = [motion.status() for motion in self._motions]
-        if Status.DONE in statuses and separation(self.path[-1], self.pose()) < 0.05:
+        if Status.DONE in statuses and separation(self.path[-1], self.pose()) < 0.15:
             return Status.DONE
         gaps = clearances(self.path[:_HORIZON], self._points(), self.base.footprint)
         planned = self._planned_gaps[:_HORIZON]
