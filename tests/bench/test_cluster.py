@@ -69,8 +69,8 @@ def test_a_cluster_that_loses_a_worker_and_shares_no_disk_gives_the_local_rows(
     address, workers = cluster
     (tmp_path / "room_suite.py").write_text(SUITE)
     Image.fromarray(np.pad(np.full((6, 7), 254, np.uint8), 1)).save(tmp_path / "room.pgm")
-    header = "{image: room.pgm, resolution: 0.05, origin: [0, 0, 0], negate: 0, occupied_thresh: 0.65, free_thresh: 0.2}"
-    (tmp_path / "map.yaml").write_text(header)
+    header = "{image: room.pgm, resolution: 0.05, origin: [0, 0, 0], negate: 0, "
+    (tmp_path / "map.yaml").write_text(header + "occupied_thresh: 0.65, free_thresh: 0.2}")
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setitem(runner.SUITES, "room", "room_suite")
