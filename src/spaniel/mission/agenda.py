@@ -34,6 +34,7 @@ class Agenda:
             if entry.confirmed == confirmed
             and entry.size < _LARGEST
             and abs(entry.position[2] - self._state.floor.floor) < _HIGHEST
+            and not self._on_a_wall(entry)
             and (self._orders.search_only or not self._at_drop_off(entry))
             and not self._state.discarded(entry)
             and not ((trouble := self._state.trouble_with(entry)) and trouble.false)
@@ -78,6 +79,12 @@ class Agenda:
         things = [entry.position[:2] for entry in self.entries(True)]
         things += [one.entry.position[:2] for one in self._state.discards if one.entry.confirmed]
         return np.array([*things, *(one.position[:2] for one in self._state.deliveries)]).reshape(-1, 2)
+
+    def _on_a_wall(self, entry: MapObject) -> bool:
+        """A post can look like a bottle, but its centre is high for a loose thing and depth knows it as tall."""
+        floor = self._state.floor
+        high = entry.position[2] - floor.floor > _HIGHEST / 2 + 0.02
+        return bool(high and floor.walls()[floor.grid.window(entry.position, 0.0)].any())
 
     def _at_drop_off(self, entry: MapObject) -> bool:
         """The drop-off may have been moved since a delivery."""
