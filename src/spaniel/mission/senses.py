@@ -8,6 +8,7 @@ import numpy as np
 
 from spaniel.geometry import Array, Pose
 from spaniel.mission.events import Listener, Looked
+from spaniel.mission.second_look import second_look
 from spaniel.mission.state import MissionState
 from spaniel.navigation.scan import scan_of
 from spaniel.navigation.sight import MOST_BLUR, in_line_of_sight, in_view
@@ -143,6 +144,11 @@ class Senses:
             return
         self._looked[name] = self._robot.clock.now(), pose
         found = drop_at_edges(_detect_on_floor(self._detector, frame), frame.intrinsics)
+        if camera.on_hand and frame.image is not None:
+            more = second_look(self._detector, frame, self._state.floor, found)
+            found = more + [
+                one for one in found if all(math.dist(one.centre, new.centre) > 12 for new in more)
+            ]
         found = [one for one in found if one.label in self._labels and one.score >= LEAST_SCORE]
         state, caster = self._state, self._robot.ray_caster
         state.objects.observe(frame, found, caster.cast if caster else None, floor=state.floor.floor)
