@@ -10,7 +10,8 @@ import numpy as np
 from spaniel.api.run import Run, methods_for
 from spaniel.api.settings import Settings
 from spaniel.api.simulation import labels_for
-from spaniel.bench.missions import by_method, episodes_of, figures_of, settings_of, share, stack_of, total
+from spaniel.bench.missions import episodes_of, figures_of, settings_of, share, stack_of, total
+from spaniel.bench.statistics import by_method
 from spaniel.bench.suite import Episode, Outcome, Record, Request
 from spaniel.geometry import Array
 from spaniel.mission.events import Event, Setback

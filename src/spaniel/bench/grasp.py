@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from spaniel.api.detectors import load_detector
-from spaniel.bench.statistics import rate, time_ratio
+from spaniel.bench.statistics import by_method, rate, time_ratios
 from spaniel.bench.suite import Episode, Outcome, Record, Request
 from spaniel.geometry import Array
 from spaniel.localization.object_map import MapObject
@@ -138,13 +138,10 @@ def describe(records: Sequence[Record]) -> dict[str, Any]:
 
 
 def conclude(records: Sequence[Record]) -> dict[str, Any]:
-    """The tool is left out, as no default was tuned to it."""
+    """The tool is left out, as it has its own detector and its own goal."""
     records = [record for record in records if record[0].case != "tool"]
-    methods = list(dict.fromkeys(episode.method for episode, _ in records))
-    summary: dict[str, Any] = {}
-    for method in methods:
-        wins = [outcome.success for episode, outcome in records if episode.method == method]
-        summary[f"{method} held"] = rate(sum(wins), len(wins))
-    return summary | {
-        f"{methods[0]} / {other} time": time_ratio(records, methods[0], other) for other in methods[1:]
+    held = {
+        f"{method} held": rate(sum(outcome.success for _, outcome in group), len(group))
+        for method, group in by_method(records).items()
     }
+    return held | time_ratios(records)

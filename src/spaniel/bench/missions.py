@@ -78,10 +78,3 @@ def total(records: Sequence[Record], key: str, missing: float = 0) -> Any:
 
 def share(records: Sequence[Record], key: str, of: str = "placed") -> dict[str, Any]:
     return rate(total(records, key), total(records, of, Settings().scatter))
-
-
-def by_method(records: Sequence[Record]) -> dict[str, list[Record]]:
-    groups: dict[str, list[Record]] = {}
-    for record in records:
-        groups.setdefault(record[0].method, []).append(record)
-    return groups

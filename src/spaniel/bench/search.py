@@ -8,7 +8,6 @@ from spaniel.api.simulation import world_for
 from spaniel.bench.missions import (
     GENERATED,
     MAPS,
-    by_method,
     episodes_of,
     figures_of,
     settings_of,
@@ -16,7 +15,7 @@ from spaniel.bench.missions import (
     stack_of,
     total,
 )
-from spaniel.bench.statistics import time_ratio
+from spaniel.bench.statistics import by_method, time_ratios
 from spaniel.bench.suite import Episode, Outcome, Record, Request
 from spaniel.sim.referee import Referee
 
@@ -46,13 +45,11 @@ def describe(records: Sequence[Record]) -> dict[str, Any]:
 
 
 def conclude(records: Sequence[Record]) -> dict[str, Any]:
-    groups = by_method(records)
     summary: dict[str, Any] = {
         method: {
             "found": share(group, "found"),
             **{key: total(group, key) for key in ("phantoms", "collisions")},
         }
-        for method, group in groups.items()
+        for method, group in by_method(records).items()
     }
-    first, *others = groups
-    return summary | {f"{first} / {other} time": time_ratio(records, first, other) for other in others}
+    return summary | time_ratios(records)

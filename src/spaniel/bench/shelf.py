@@ -16,7 +16,7 @@ import numpy as np
 
 from spaniel.api import shelf_episode
 from spaniel.api.shelf_methods import load_segmenter, load_strategy
-from spaniel.bench.statistics import wilson
+from spaniel.bench.statistics import ratio_of, wilson
 from spaniel.bench.suite import Episode, Outcome, Record, Request
 from spaniel.errors import SpanielError, UnknownNameError
 from spaniel.geometry import Array
@@ -190,17 +190,11 @@ def conclude(records: Sequence[Record]) -> dict[str, Any]:
             figures[f"max_{key}"] = round(max(result.get(key, 0) for result in results), 2)
         pairs = [(outcome.seconds, baseline.get((one.case, one.seed))) for one, outcome in group]
         both = np.array([pair for pair in pairs if None not in pair])
-        summary[f"{suite}, {method}"] = figures | (
-            _time_ratio(both) if len(both) and method != "adapter" else {}
-        )
+        if method != "adapter" and (times := ratio_of(both)):
+            figures |= {
+                "pairs": times["pairs"],
+                "time_ratio": times["ratio"],
+                "time_ratio_interval": times["interval"],
+            }
+        summary[f"{suite}, {method}"] = figures
     return summary
-
-
-def _time_ratio(pairs: Array) -> dict[str, Any]:
-    """The ratio of the summed seconds (N, 2), with a 95% bootstrap interval."""
-    sums = pairs[np.random.default_rng(0).integers(len(pairs), size=(1000, len(pairs)))].sum(axis=1)
-    return {
-        "pairs": len(pairs),
-        "time_ratio": round(float(pairs[:, 0].sum() / pairs[:, 1].sum()), 3),
-        "time_ratio_interval": np.percentile(sums[:, 0] / sums[:, 1], (2.5, 97.5)).round(3).tolist(),
-    }

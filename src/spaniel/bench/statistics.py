@@ -26,6 +26,19 @@ def rate(successes: int, trials: int) -> dict[str, Any]:
     return {"count": successes, "of": trials, "interval": wilson(successes, trials)}
 
 
+def by_method(records: Sequence[Record]) -> dict[str, list[Record]]:
+    groups: dict[str, list[Record]] = {}
+    for record in records:
+        groups.setdefault(record[0].method, []).append(record)
+    return groups
+
+
+def time_ratios(records: Sequence[Record]) -> dict[str, Any]:
+    """The first method's `time_ratio` to each other one."""
+    methods = list(by_method(records))
+    return {f"{methods[0]} / {other} time": time_ratio(records, methods[0], other) for other in methods[1:]}
+
+
 def time_ratio(records: Sequence[Record], method: str, baseline: str) -> dict[str, Any] | None:
     """The ratio of two methods' total times over the episodes that both won."""
     return ratio_of(_seconds(_pairs(records, method, baseline)))
@@ -42,7 +55,7 @@ def ratio_of(pairs: Array) -> dict[str, Any] | None:
 
 def paired_differences(records: Sequence[Record]) -> list[dict[str, Any]]:
     """The first method less each other one, on the same episodes: in success, and in seconds where both won."""
-    methods, rows = list(dict.fromkeys(episode.method for episode, _ in records)), []
+    methods, rows = list(by_method(records)), []
     for other in methods[1:]:
         pairs = _pairs(records, methods[0], other)
         wins = np.array([(ours.success, theirs.success) for ours, theirs in pairs], float).reshape(-1, 2)

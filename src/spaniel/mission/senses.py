@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from spaniel.geometry import Array, Pose
+from spaniel.manipulation.grasp import LEAST_SCORE
 from spaniel.mission.events import Listener, Looked
 from spaniel.mission.second_look import second_look
 from spaniel.mission.state import MissionState
@@ -16,7 +17,6 @@ from spaniel.perception.detection import Detection, Detector, drop_at_edges
 from spaniel.perception.upright import detect_in_frame
 from spaniel.robot import Camera, Frame, Robot
 
-LEAST_SCORE = 0.4
 _EXPOSURE_SECONDS = 0.01
 _DEPTH_SECONDS = (0.3, 0.6, 1.0)
 """Between depth frames: of a camera that faces the way of travel, of any other, and while standing."""
