@@ -19,7 +19,7 @@ from spaniel.perception.scoring import Answered, average_precision
 
 RENDERS = "renders"
 _MOST_JUDGED = 200
-_RATE, _RATE_FROM_SCRATCH = 0.003, 0.008
+_RATE, _RATE_ON_RENDERS = 0.003, 0.005
 
 
 def train(
@@ -72,7 +72,7 @@ def train(
             raise BadFileError(
                 start, "was not trained on renders alone, so that training cannot go on from it"
             )
-        learner, counts = Learner(network, _RATE if start else _RATE_FROM_SCRATCH), {}
+        learner, counts = Learner(network, _RATE_ON_RENDERS), {}
 
         def judge(model: Path) -> dict[str, Any]:
             detector = load_onnx(model)

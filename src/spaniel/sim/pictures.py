@@ -77,6 +77,13 @@ def with_shadows(image: Array, casters: Array, rng: np.random.Generator) -> Arra
     return cv2.multiply(image, cv2.merge([255 - shadow] * 3), scale=1 / 255)
 
 
+def camouflaged(image: Array, things: Array, rng: np.random.Generator) -> Array:
+    """Tint the `things` (bool) most of the way towards the colour of the ground behind them."""
+    inside, outside = (cv2.mean(image, each.view(np.uint8))[:3] for each in (things, ~things))
+    tint = (np.add(outside, 4) / np.add(inside, 4)) ** rng.uniform(0.6, 1)
+    return cv2.copyTo(cv2.transform(image, np.diag(tint)), things.view(np.uint8), image.copy())
+
+
 def photographed(image: Array, rng: np.random.Generator) -> Array:
     """An RGB image with uneven light, a colour cast, another tone curve, soft focus and JPEG blocks."""
     light = rng.normal(1, rng.uniform(0, 0.22), (*rng.integers(2, 6, 2), 1)) * rng.normal(1, 0.05, 3)

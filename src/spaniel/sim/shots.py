@@ -215,6 +215,8 @@ def shoot(
         # The floor is geom 0; in a shop the wall behind the books is geom 1.
         backdrop = (render.geoms <= (1 if name == "shop" else 0)).view(np.uint8)
         cv2.copyTo(pictures.random_picture(rng, *size), backdrop, image)
+    if VIEWS[name].stage is stages.room_stage and rng.random() < 0.15:
+        image = pictures.camouflaged(image, owners > 0, rng)
     if stage.wild or rng.random() < roughen:
         if rng.random() < 0.7:
             image = pictures.with_shadows(image, owners > 0, rng)

@@ -15,13 +15,14 @@ from spaniel.training.targets import CANVAS, Example, mosaic
 CARD = Card(labels=LABELS, hidden=DISTRACTORS)
 _WAITING = 40
 # Each canvas of a batch draws one layout: its chance, its rows and columns, and the views of its tiles.
-_FAR = ("search",) * 6 + ("body",) * 3 + ("distant",) * 2 + ("room",)
-_NEAR = ("top-down",) * 7 + ("table",) * 4 + ("room", "body", "search")
-_BOOKS = ("shelf",) * 4 + ("shop",) * 3 + ("bookcase", "body")  # Striped walls are not books.
+_FAR = ("search",) * 6 + ("body",) * 6 + ("distant", "room")
+_NEAR = ("top-down",) * 8 + ("table",) * 3 + ("room", "body", "search")
+_ALL = _NEAR + _FAR
+_BOOKS = ("shelf",) * 4 + ("shop",) * 2 + ("bookcase",) * 2 + ("body",)  # Striped walls are not books.
 _CANVASES = (
     ((0.6, 6, 6, _FAR), (0.4, 4, 4, _FAR)),
-    ((0.65, 4, 4, _NEAR), (0.15, 3, 3, _NEAR), (0.1, 2, 2, _NEAR + _FAR), (0.1, 1, 2, _FAR)),
-    ((0.55, 1, 2, _BOOKS), (0.1, 1, 1, _BOOKS), (0.2, 1, 2, _NEAR + _FAR), (0.15, 1, 1, _NEAR + _FAR)),
+    ((0.65, 4, 4, _NEAR), (0.15, 3, 3, _NEAR), (0.1, 2, 2, _ALL), (0.1, 1, 2, _FAR)),
+    ((0.45, 1, 2, _BOOKS), (0.08, 1, 1, _BOOKS), (0.27, 1, 2, _ALL), (0.1, 1, 1, _ALL), (0.1, 6, 6, _FAR)),
 )
 
 
