@@ -16,7 +16,7 @@ _PUBLIC = {
     "resume_mission": "spaniel.api.mission",
     "simulated_robot": "spaniel.api.simulation",
     **dict.fromkeys(
-        ("Ticked", "Looked", "PickedUp", "Delivered", "Setback", "Steered"), "spaniel.mission.events"
+        ("Ticked", "Looked", "Read", "PickedUp", "Delivered", "Setback", "Steered"), "spaniel.mission.events"
     ),
     "replay": "spaniel.api.replay",
     "Page": "spaniel.view.page",

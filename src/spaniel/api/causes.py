@@ -9,7 +9,7 @@ from spaniel.formats.messages import Failure
 from spaniel.geometry import Array, Pose
 from spaniel.localization.object_map import MapObject
 from spaniel.manipulation.grasp import Ending
-from spaniel.mission.events import Delivered, Event, Looked, PickedUp, Setback, Steered
+from spaniel.mission.events import Delivered, Event, Looked, PickedUp, Read, Setback, Steered
 from spaniel.mission.mission import Mission
 from spaniel.navigation.sight import in_view
 from spaniel.sim.referee import FOUND_WITHIN, Referee
@@ -29,7 +29,7 @@ _STAGES = {
 _SAME_OBJECT = 0.5
 
 
-@dataclass
+@dataclass(eq=False)
 class Story:
     """What has so far kept one object from the drop-off."""
 
@@ -66,6 +66,8 @@ class Causes:
         match event:
             case Looked():
                 self._looked(event)
+            case Read():
+                self._read(event)
             case PickedUp(_, entry):
                 if story := self._story_at(entry.position, entry.label):
                     history.carried = next(k for k, one in enumerate(history.stories) if one is story)
@@ -103,8 +105,23 @@ class Causes:
         for label, count in short.items():
             if 0 < (unknown := count - sum(one.label == label for one in failures)) < math.inf:
                 detail = f"{unknown:.0f} more were asked for than the robot found."
+                detail = self._on_no_shelf(label) if label in orders.books else detail
                 failures.append(Failure(label, "never_found", detail, round(self._mission.elapsed, 1)))
         return failures
+
+    def _on_no_shelf(self, label: str) -> str:
+        state = self._mission.state
+        if label in state.ambiguous:
+            return (
+                f"Several books in bookcase {state.ambiguous[label]} fit it equally well, so none was taken."
+            )
+        unread = f", and {state.unread_cases} more could not be read" * bool(state.unread_cases)
+        return f"No shelf showed it. Bookcases read: {len(state.cases)}{unread}."
+
+    def _read(self, read: Read) -> None:
+        for entry in read.books:
+            self.history.stories.append(story := Story(entry.label, entry.position))
+            self._tell(story, *_LEFT)
 
     def _brought(self, label: str, done: list[bool]) -> int:
         mission = self._mission
@@ -171,6 +188,23 @@ class SimulatedCauses(Causes):
             Story(world.layout.things[thing].label, self._place(number))
             for number, thing in enumerate(self._things.tolist())
         ]
+        for story in self._books():
+            story.detail = "Its bookcase was never read."
+
+    def _books(self) -> list[Story]:
+        return [story for story in self.history.stories if story.label in self._mission.orders.books]
+
+    def _read(self, read: Read) -> None:
+        for story in self._books():
+            if any(entry.label == story.label for entry in read.books):
+                self._tell(story, *_LEFT)
+            elif (
+                story.cause == "never_in_view"
+                and _apart(story.position, read.case.T_world_case.position) < 0.8
+            ):
+                self._tell(
+                    story, "missed_by_detector", f"Bookcase {read.number} holds it, but no one spine matched."
+                )
 
     def _done(self) -> list[bool]:
         if self._mission.orders.search_only:
@@ -195,7 +229,7 @@ class SimulatedCauses(Causes):
         for number, (story, point, distance) in enumerate(
             zip(stories, local, np.linalg.norm(local, axis=1), strict=True)
         ):
-            if _STAGES[story.cause] > 3 or number == self.history.carried:
+            if _STAGES[story.cause] > 3 or number == self.history.carried or story in self._books():
                 continue
             if shown[number] and self._shows(
                 truth.render.geoms, pixel := frame.intrinsics.project(point), number

@@ -5,9 +5,12 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from PIL import Image
 
 from spaniel.api.run import RESUMABLE, Run
 from spaniel.formats.checkpoints import Checkpoints
@@ -16,7 +19,7 @@ from spaniel.formats.log import LogWriter
 from spaniel.formats.messages import End, Message, Note
 from spaniel.formats.run_folder import LOG, Reserve
 from spaniel.geometry import Array
-from spaniel.mission.events import Delivered, Event, PickedUp, Steered, Ticked
+from spaniel.mission.events import Delivered, Event, PickedUp, Read, Steered, Ticked
 from spaniel.perception.detection import Detection
 from spaniel.view.reporter import Reporter
 from spaniel.view.top_down import draw_mission
@@ -94,6 +97,9 @@ class Keeper:
         began = time.thread_time()
         self._reporter(event)
         mission = self._run.mission
+        if isinstance(event, Read):
+            path = self._folder / f"bookcase-{event.number}.png"
+            self._attempt(partial(Image.fromarray(event.picture).save, path, compress_level=1))
         if isinstance(event, PickedUp | Delivered | Steered):
             self._save(both=True)
         elif isinstance(event, Ticked) and (

@@ -11,12 +11,14 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 import yaml
+from PIL import Image
 from pydantic import BaseModel
 
 from spaniel.api.keeper import Keeper
 from spaniel.api.ros import require_ros
 from spaniel.api.run import RESUMABLE, Run, methods_for
 from spaniel.api.settings import Settings, read_settings
+from spaniel.api.shelf_methods import wanted_books
 from spaniel.api.simulation import world_for
 from spaniel.errors import BadFileError, SpanielError
 from spaniel.formats.checkpoints import Checkpoints
@@ -26,6 +28,7 @@ from spaniel.formats.messages import End
 from spaniel.formats.plain import MisfitError
 from spaniel.formats.ros_map import read_map, write_map
 from spaniel.formats.run_folder import FORMAT, LOG, check_format, check_unused, locked, new_run_folder
+from spaniel.manipulation.shelf.naming import ByPhoto
 from spaniel.mission.events import Listener
 from spaniel.perception.detection import Detector
 from spaniel.robot import Robot
@@ -199,6 +202,10 @@ def _write_start(folder: Path, settings: Settings, manifest: _Manifest) -> None:
     used = settings.model_dump(mode="json") | {"map": settings.map and str(settings.map.resolve())}
     if settings.model and Path(settings.model).exists():
         used["model"] = str(Path(settings.model).resolve())
+    photos = {label: one for label, one in wanted_books(settings).items() if isinstance(one, ByPhoto)}
+    used["photos"] = {label: f"wanted-{number}.png" for number, label in enumerate(photos, 1)}
+    for label, photo in photos.items():
+        Image.fromarray(photo.image).save(folder / used["photos"][label])
     (folder / "settings.yaml").write_text(yaml.safe_dump(used, sort_keys=False), encoding="utf-8")
     if settings.map is not None and manifest.robot == "sim":
         write_map(folder / "plan.yaml", read_map(settings.map))

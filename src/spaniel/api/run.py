@@ -14,7 +14,8 @@ from msgspec.structs import asdict
 from spaniel.api.causes import Causes, SimulatedCauses
 from spaniel.api.detectors import load_detector
 from spaniel.api.saved import mission_records, restore_state, save_state
-from spaniel.api.settings import Settings
+from spaniel.api.settings import BOOK, Settings
+from spaniel.api.shelf_methods import wanted_books
 from spaniel.api.stopwatch import StandIn, Stopwatch
 from spaniel.errors import RobotLostError, SpanielError, UnknownNameError
 from spaniel.geometry import Array, Pose
@@ -26,6 +27,7 @@ from spaniel.mission.state import MissionState
 from spaniel.navigation.fence import Fence
 from spaniel.navigation.search import STRATEGIES
 from spaniel.perception.detection import Detection, Detector
+from spaniel.perception.network import NetworkDetector
 from spaniel.plugins import resolve
 from spaniel.robot import Robot
 from spaniel.sim.referee import Referee
@@ -41,13 +43,17 @@ _SETTLE_SECONDS = 1.0
 def methods_for(settings: Settings, detector: Detector | None = None) -> Methods:
     detector = detector or load_detector(settings.model)
     for label in settings.find:
-        if label not in detector.labels:
+        if label not in detector.labels and not label.startswith(BOOK):
             raise UnknownNameError("class of the detector named", label, detector.labels)
     strategy, grasp = (
         resolve("strategy", settings.strategy, STRATEGIES),
         resolve("grasp", settings.grasp, GRASPS),
     )
-    return Methods(detector, strategy, grasp, settings.localizer)
+    spines = None
+    if wanted_books(settings):
+        outlines = isinstance(detector, NetworkDetector) and detector.card.masks and "book" in detector.labels
+        spines = detector if outlines else load_detector(None)
+    return Methods(detector, strategy, grasp, settings.localizer, spines)
 
 
 class Run:
@@ -81,7 +87,9 @@ class Run:
         self.earlier_wall_seconds = saved["wall_seconds"] if saved else 0.0
         robot = self._stopwatch.excusing_robot(where.spot.robot if isinstance(where, World) else where)
         methods = replace(
-            methods, detector=self._stopwatch.excusing(self._tapped(methods.detector), "detect")
+            methods,
+            detector=self._tapped(methods.detector),
+            spines=methods.spines and self._tapped(methods.spines),
         )
         self.mission = Mission(robot, self._orders(), methods, [self._stopwatch])
         self._records = mission_records()  # Only now is the localizer's module loaded.
@@ -143,11 +151,15 @@ class Run:
         def detect(image: Array, *arguments: Any, **keywords: Any) -> list[Detection]:
             found = detector.detect(image, *arguments, **keywords)
             if self.mission.senses.arm_busy:
-                wanted = (one for one in found if one.label in self.settings.find)
+                labels = [
+                    label.partition(":")[0] if label in self.mission.orders.books else label
+                    for label in self.settings.find
+                ]
+                wanted = (one for one in found if one.label in labels)
                 self.on_grasp_look(image, [one for one in wanted if one.score >= LEAST_SCORE])
             return found
 
-        return cast(Detector, StandIn(detector, detect=detect))
+        return cast(Detector, StandIn(detector, detect=self._stopwatch.excused(detect)))
 
     def T_map_mission(self) -> Pose:
         """Carries the mission's frame into the user's, with z from the floor."""
@@ -178,7 +190,22 @@ class Run:
             "search_ended": self.mission.state.search_ended,
             "objects": self._objects(),
             "failures": self._failures(),
+            **({"bookcases": self._bookcases()} if self.mission.orders.books else {}),
         }
+
+    def _bookcases(self) -> list[dict[str, Any]]:
+        """Each one that was read: the middle of its front edge, the heading into it, and its rows from the lowest."""
+        return [
+            {
+                "pose": (self.T_map_start @ case.T_world_case).planar.round(3).tolist(),
+                "width": round(case.width, 3),
+                "rows": [
+                    {"height": round(height, 3), "books": len(row)}
+                    for (height, _), row in zip(case.openings, case.rows, strict=True)
+                ],
+            }
+            for case in self.mission.state.cases
+        ]
 
     def _failures(self) -> list[dict[str, Any]]:
         return [
@@ -200,6 +227,7 @@ class Run:
             search_only=settings.search_only,
             time_limit=settings.time_limit,
             fence=fence,
+            books=wanted_books(settings),
             clear_way=bool(self.world) if settings.clear_way is None else settings.clear_way,
         )
         if settings.drop_off is not None:
@@ -222,6 +250,7 @@ class Run:
             "phantoms",
             "delivered",
             "wrong",
+            "disturbed",
             "collisions",
             "seen_fraction",
             "search_seconds",
@@ -243,7 +272,7 @@ class Run:
         there = Counter(thing.label for thing in things if thing.wanted)
         there -= Counter(one.label for one in self.causes.failures() if one.cause == "discarded")
         due = sum(count or there[label] for label, count in find.items())
-        return bool(done < due or result["wrong"] or result["collisions"])
+        return bool(done < due or result["wrong"] or result["disturbed"] or result["collisions"])
 
     def _objects(self) -> list[dict[str, Any]]:
         """What the robot believes it found: where, with z from the floor, and what became of it."""

@@ -23,6 +23,8 @@ def mission_records() -> Records:
         "perception.detection",
         "localization",
         "navigation",
+        "manipulation.shelf.case",
+        "manipulation.shelf.spines",
         "mission.state",
     )
     return Records(*(f"spaniel.{name}" for name in packages), "spaniel.api.causes")

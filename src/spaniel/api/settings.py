@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from itertools import groupby
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,9 +10,14 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_valida
 
 from spaniel.errors import LimitError
 from spaniel.formats.documents import checked, read_yaml
+from spaniel.formats.images import IMAGE_SUFFIXES
 from spaniel.sim.custom import CustomThing
 
 MOST_SCATTERED = 1000
+MOST_BOOKS = 12
+BOOK = "book:"
+_ITEM = re.compile(r"\s*book\s*:\s*\(?-?[\d.]+\s*,\s*-?[\d.]+\)?(?=\s*(?:,|$))|[^,]+", re.IGNORECASE)
+"""The comma within a pixel does not end an item."""
 
 
 def _numbers(value: Any) -> Any:
@@ -34,6 +40,8 @@ class Settings(BaseModel):
         default={"ball": None, "cube": None, "bottle": None}, min_length=1
     )
     """How many of each class to bring; None for all."""
+    photos: dict[str, Path] = {}
+    """Where the photograph of a book is, by the name in `find`, if that is not its path."""
     drop_off: Point | None = None
     search_only: bool = False
     time_limit: float = Field(default=5400.0, gt=0)
@@ -58,19 +66,31 @@ class Settings(BaseModel):
     @field_validator("find", mode="before")
     @classmethod
     def _counts(cls, value: Any) -> Any:
-        """Take "ball,cube=2", a list of such items, or a mapping in which "all" stands for None."""
-        if isinstance(value, Mapping):
-            return {label: None if count == "all" else count for label, count in value.items()}
+        """Take "ball,cube=2,book:red", a list of such items, or a mapping in which "all" stands for None."""
+        pairs: list[tuple[Any, Any]] = []
+        for mappings, items in groupby(
+            value if isinstance(value, list | tuple) else [value or ""],
+            lambda item: isinstance(item, Mapping),
+        ):
+            if mappings:
+                pairs += [pair for item in items for pair in item.items()]
+            else:
+                parts = (item.partition("=") for item in _ITEM.findall(",".join(map(str, items))))
+                pairs += [
+                    (label.strip(), count.strip() if equals else None) for label, equals, count in parts
+                ]
         counts: dict[str, Any] = {}
-        for item in value if isinstance(value, list | tuple) else str(value or "").split(","):
-            label, equals, count = (part.strip() for part in str(item).partition("="))
-            for name, number in (
-                item.items() if isinstance(item, Mapping) else [(label, count if equals else None)]
-            ):
-                if name in counts:
-                    raise ValueError(f'"{name}" is named twice')
-                if name:
-                    counts[name] = None if number == "all" else number
+        for name, count in pairs:
+            if name == "book" and isinstance(count, str) and count != "all" and not count.isdigit():
+                name, count = BOOK + count, None
+            if book := re.fullmatch(r"book\s*:\s*(.*)", str(name), re.IGNORECASE):
+                if count not in (None, "all", 1, "1"):
+                    raise ValueError(f'"{name}" names one book, so it takes no count')
+                name, count = BOOK + book[1], 1
+            if name in counts:
+                raise ValueError(f'"{name}" is named twice')
+            if name != "":
+                counts[name] = None if count == "all" else count
         return counts
 
 
@@ -86,9 +106,20 @@ def read_settings(file: Path | str | None = None, **overrides: Any) -> Settings:
             if isinstance(name := values.get(key), str):
                 path = file.parent / Path(name.replace("\\", "/")).expanduser()
                 values[key] = str(path) if key == "map" or path.exists() else name
-        checked(Settings, values, file)
+        stated = checked(Settings, values, file)
+        paths = {
+            label: label.removeprefix(BOOK) for label in stated.find if label.startswith(BOOK)
+        } | stated.photos
+        values["photos"] = {
+            label: path
+            for label, name in paths.items()
+            if (path := file.parent / Path(str(name).replace("\\", "/")).expanduser()).suffix.lower()
+            in IMAGE_SUFFIXES
+        }
     overrides = {key: str(value) if isinstance(value, Path) else value for key, value in overrides.items()}
     settings = checked(Settings, values | {k: v for k, v in overrides.items() if v is not None}, "Settings")
     if settings.scatter > MOST_SCATTERED:
         raise LimitError("scatter", settings.scatter, MOST_SCATTERED, "objects")
+    if (books := sum(label.startswith(BOOK) for label in settings.find)) > MOST_BOOKS:
+        raise LimitError("find", books, MOST_BOOKS, "books")
     return settings

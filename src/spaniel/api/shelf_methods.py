@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from spaniel.api.detectors import load_detector
+from spaniel.api.settings import BOOK, Settings
 from spaniel.errors import SpanielError, UnknownNameError
 from spaniel.formats.images import IMAGE_SUFFIXES, read_image
 from spaniel.geometry import Array
@@ -85,6 +86,15 @@ def _checked(segmenter: Segmenter) -> Segmenter:
         return [mask for mask in masks if mask.any()]
 
     return segment
+
+
+def wanted_books(settings: Settings) -> dict[str, Wanted]:
+    """The books that a mission names, by their labels."""
+    return {
+        label: load_target(settings.photos.get(label, label.removeprefix(BOOK)))
+        for label in settings.find
+        if label.startswith(BOOK)
+    }
 
 
 def load_target(target: str | int | Path | Wanted) -> Wanted:

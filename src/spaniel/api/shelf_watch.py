@@ -12,7 +12,7 @@ import numpy as np
 from spaniel.api.shelf_episode import TICK, World, new_task, play, telling
 from spaniel.formats import messages
 from spaniel.formats.log import LogWriter
-from spaniel.formats.messages import Book, Message, Note
+from spaniel.formats.messages import Message, Note
 from spaniel.formats.run_folder import LOG
 from spaniel.manipulation.shelf.events import Event, Step
 from spaniel.manipulation.shelf.naming import ByPixel, ByPlace, Wanted
@@ -77,7 +77,7 @@ class _Reporter:
             for one in self._row
             if target is None or not target.covers(one.point((one.bottom + one.top) / 2))
         ]
-        books = [_book(one, False) for one in others] + ([_book(target, True)] if target else [])
+        books = [book(one, False) for one in others] + ([book(target, True)] if target else [])
         arrows = []
         if move is not None:
             stroke = move.T_deck_tips.position - move.start
@@ -89,11 +89,6 @@ class _Reporter:
         for number, mask in enumerate(event.masks):
             image[mask] = image[mask] - image[mask] // 5 + _TINTS[number % len(_TINTS)]
         self._sink(picture(self.now(), event.view.frame.camera, image, side=640))
-
-
-def _book(spine: Spine, target: bool) -> Book:
-    red, green, blue = (255 * spine.colour).clip(0, 255).astype(int).tolist()
-    return Book(spine.corners().round(4).tolist(), (red, green, blue), target)
 
 
 class _WatchedClock:

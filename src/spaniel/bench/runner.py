@@ -21,7 +21,20 @@ from spaniel.errors import BadFileError, MissingExtraError, SpanielError, Unknow
 from spaniel.formats.documents import write_json
 from spaniel.formats.run_folder import new_run_folder
 
-_NAMES = ("mission", "search", "grasp", "faults", "detect", "locate", "shelf", "spines", "resume", "spot")
+_NAMES = (
+    "mission",
+    "search",
+    "grasp",
+    "faults",
+    "errand",
+    "detect",
+    "locate",
+    "shelf",
+    "spines",
+    "resume",
+    "spot",
+    "soak",
+)
 SUITES = {name: f"spaniel.bench.{name}" for name in _NAMES}
 Progress = Callable[[int, int], None]
 

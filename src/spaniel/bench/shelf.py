@@ -120,12 +120,12 @@ def _name_book(case: str, scene: ShelfScene) -> tuple[shelf_episode.World, Wante
         "colour": ByColour(),
         "place": ByPlace(world.target + 1),
         "pixel": ByPixel(*EYE.intrinsics.project(middle)),
-        "photo": ByPhoto(_photograph(book.texture, np.random.default_rng(scene.seed))),
+        "photo": ByPhoto(photograph(book.texture, np.random.default_rng(scene.seed))),
     }
     return world, names[_CASES[case].named_by]
 
 
-def _photograph(spine: Array, rng: np.random.Generator) -> Array:
+def photograph(spine: Array, rng: np.random.Generator) -> Array:
     """A spine under other light, carelessly cropped, blurred and turned by a multiple of a right angle."""
     top, bottom, left, right = rng.integers(0, (6, 6, 2, 2))
     cropped = spine[top : len(spine) - bottom, left : spine.shape[1] - right]

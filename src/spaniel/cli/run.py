@@ -44,7 +44,8 @@ def run(
     Args:
         mission: A YAML mission file. Flags override it.
         map: A ROS map's yaml file; by default a building is generated.
-        find: The classes to fetch, each with an optional count; by default ball,cube,bottle.
+        find: The classes to fetch, each with an optional count; by default ball,cube,bottle. A book on a shelf is
+            book:red, book:3, book:310,240 or book:spine.jpg.
         scatter: How many wanted objects the simulator places; by default 6.
         seed: Chooses the building, the start and the objects.
         start: x,y,yaw in the map's frame.

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from spaniel.errors import BadFileError, LimitError, SpanielError, UnknownNameError
 from spaniel.formats.bag_cameras import Cameras, Stream
-from spaniel.formats.bag_depth import DepthQueue, registered
+from spaniel.formats.bag_depth import DepthQueue
 from spaniel.formats.bag_poses import Poses
 from spaniel.formats.bags import Bag, Message
 from spaniel.formats.recording import Loaded, Shot
@@ -17,6 +17,7 @@ from spaniel.formats.ros_images import depth_of, image_of
 from spaniel.formats.ros_messages import detections_of, stamp_of
 from spaniel.formats.transforms import Transforms
 from spaniel.geometry import Array, Intrinsics, Pose
+from spaniel.perception.rgbd import registered
 from spaniel.robot.frame import Frame
 
 _Result = TypeVar("_Result")

@@ -115,7 +115,7 @@ class Shelf(Message):
 
 class Note(Message):
     kind: str
-    """picked_up, delivered, setback, steered or resumed."""
+    """read, picked_up, delivered, setback, steered or resumed."""
     text: str
     position: Point | None = None
 

@@ -34,8 +34,13 @@ class Workspace:
         """`span` is how near to the shoulder, and how far from it, the hand works well on the floor."""
         self.robot, self.floor, self._postures = robot, walker.floor.floor, postures
         self._walker, self._span = walker, span
+        self._load: Array = np.empty((0, 3))
         here, walls = robot.arm.state().T_world_body.position[:2], walker.floor.tall.points()
         self._walls = cKDTree(walls[np.linalg.norm(walls - here, axis=1) < 2.0])
+
+    def carry(self, corners: Array) -> None:
+        """Keep a large load off the walls too, given its corners (N, 3) in the hand frame."""
+        self._load = corners
 
     def deadline(self) -> float:
         return self.robot.clock.now() + MOVE_SECONDS
@@ -68,11 +73,11 @@ class Workspace:
         gaps: Array = self._walls.query(points[..., :2], distance_upper_bound=0.5)[0]
         return gaps
 
-    def solve(self, T_world_hand: Pose, opening: float) -> Array | None:
+    def solve(self, T_world_hand: Pose, opening: float, near: Array | None = None) -> Array | None:
         """Joints for a pose, or None if it is out of reach or too near a wall."""
         T_world_body = self.robot.arm.state().T_world_body
         # Solving from a plain forward posture keeps the wrist from flipping between nearby poses.
-        near = self._postures.look(0.0, self._postures.tilt_range[1])
+        near = self._postures.look(0.0, self._postures.tilt_range[1]) if near is None else near
         joints = self.robot.arm.kinematics.inverse(T_world_body.inverse() @ T_world_hand, near)
         return joints if joints is not None and self._clear(joints[None], opening) else None
 
@@ -122,8 +127,9 @@ class Workspace:
 
     def _from_shoulder(self, point: Array) -> Array:
         state = self.robot.arm.state()
-        offset: Array = point - state.T_world_body.apply(self.robot.arm.kinematics.skeleton(state.joints)[0])
-        return offset[:2]
+        shoulder = state.T_world_body.apply(self.robot.arm.kinematics.skeleton(state.joints)[0])
+        offset: Array = point[:2] - shoulder[:2]
+        return offset
 
     def _routes(self, start: Array, goal: Array) -> list[list[Array]]:
         kinematics, tilt = self.robot.arm.kinematics, self._postures.tilt_range[1]
@@ -154,7 +160,7 @@ class Workspace:
             self.robot.arm.kinematics,
             T_world_body or self.robot.arm.state().T_world_body,
         )
-        outline = self.robot.gripper.shape.outline(opening)
+        outline = np.vstack([self.robot.gripper.shape.outline(opening), self._load])
         bones = np.array([kinematics.skeleton(joints) for joints in postures])
         links = np.linspace(bones[:, :-1], bones[:, 1:], 9)
         claws = np.array([kinematics.forward(joints).apply(outline) for joints in postures])

@@ -27,8 +27,11 @@ class Agenda:
         self._orders, self._state, self._clock = orders, state, clock
 
     def entries(self, confirmed: bool) -> list[MapObject]:
-        """The confirmed or the doubtful things on the floor, but for those that lie at the drop-off."""
-        return [
+        """The confirmed or the doubtful things on the floor, but for those at the drop-off, and wanted books."""
+        books = [
+            book.entry for book in self._state.books if confirmed and not self._state.discarded(book.entry)
+        ]
+        return books + [
             entry
             for entry in self._state.objects.objects(confirmed_only=False)
             if entry.confirmed == confirmed
@@ -47,6 +50,16 @@ class Agenda:
         )
         counts = Counter(entry.label for entry in done)
         return {label for label, count in self._orders.find.items() if count is None or counts[label] < count}
+
+    def books_sought(self) -> list[str]:
+        """The wanted books that no shelf has shown yet."""
+        known = [book.entry.label for book in self._state.books] + self._state.books_taken
+        return [label for label in self._orders.books if label not in known]
+
+    def finished(self) -> bool:
+        """Whether nothing that is still wanted could turn up anywhere. A named book exists once."""
+        wanted = self.still_wanted()
+        return not (wanted - self._orders.books.keys() or self.books_sought() or self.to_fetch())
 
     def to_fetch(self) -> list[MapObject]:
         return [] if self._orders.search_only else self._open(self.entries(True))

@@ -12,6 +12,7 @@ from spaniel.localization.object_map import MapObject
 from spaniel.manipulation.grasp import Ending, GraspJob, holds
 from spaniel.manipulation.place import ZONE, free_spots, put_down
 from spaniel.manipulation.servo import servo
+from spaniel.manipulation.shelf import visit
 from spaniel.manipulation.stance import Stances
 from spaniel.manipulation.workspace import Workspace
 from spaniel.mission.agenda import Agenda, nearest
@@ -54,7 +55,7 @@ class Errands:
         self.stances = Stances(self.robot, self.walker.base.footprint, self.state.floor.floor)
 
     def search(self) -> Skill[None]:
-        yield from self._ready()
+        yield from self.ready()
         tries = 0.0
         while tries < 4:
             try:
@@ -66,20 +67,20 @@ class Errands:
             # Cut off from its start, the robot cannot tell what is left.
             reason = "the way back from here is blocked"
             tries += 0.25 if (yield from self._find_way_out()) else 1
-        self.state.search_ended = reason
+        self.state.search_ended, self.state.walls_searched = reason, False
 
     def fetch(self) -> Skill[None]:
         """Walk to the target and take it."""
         state = self.state
         assert state.target is not None
-        yield from self._ready()
+        yield from self.ready()
         if (yield from self._approach()):
             yield from self.take(state.target)
 
     def take(self, entry: MapObject) -> Skill[None]:
         """Grasp an object from where the robot stands, and check the hold."""
         state = self.state
-        with self._arm_at_work() as workspace:
+        with self.arm_at_work() as workspace:
             bearing = workspace.bearing(entry.position)
             label, grasp = (None, servo) if entry.label == IN_THE_WAY else (entry.label, self.methods.grasp)
             result = yield from grasp(
@@ -91,11 +92,7 @@ class Errands:
             yield from workspace.tuck()
         state.target = None
         if result.ending is Ending.CLOSED and holds(self.robot) is not False:
-            self._take_off_the_map(entry, result.position)
-            state.load = Load(entry, height)
-            if label is not None:
-                self.emit(PickedUp(self.robot.clock.now(), entry))
-            return
+            return self.loaded(entry, height, result.position)
         if label is None and result.ending is Ending.ABSENT:
             state.floor.low.forget(entry.position, entry.size / 2)
             state.search_ended = None
@@ -133,14 +130,18 @@ class Errands:
                     break
             return states
 
-        yield from self._ready()
+        yield from self.ready()
         with closing(self._walk_back(stances, "the drop-off")) as walk:
             for _ in walk:
                 if holds(self.robot) is False:
                     return self._dropped(load)
                 yield
-        with self._arm_at_work() as workspace:
-            if not (yield from put_down(workspace, spot, load.height)):
+        with self.arm_at_work() as workspace:
+            if load.entry.label in self.orders.books:
+                putting = visit.lay_on_floor(workspace, spot, load.dip)
+            else:
+                putting = put_down(workspace, spot, load.height)
+            if not (yield from putting):
                 raise SetbackError("the arm cannot reach the drop-off")
             state.load = None
             if aside:
@@ -156,7 +157,7 @@ class Errands:
         """Settle the target, which was only glimpsed, by a close look."""
         state, entry = self.state, self.state.target
         assert entry is not None
-        yield from self._ready()
+        yield from self.ready()
 
         def settled() -> bool:
             return nearest(self.agenda.doubts(), entry.position, _SAME_OBJECT) is None
@@ -179,7 +180,7 @@ class Errands:
             state.objects.remove(doubt.id)
 
     def go_home(self) -> Skill[None]:
-        yield from self._ready()
+        yield from self.ready()
         yield from self._walk_back(_near_start, "the start")
         self.state.outcome = self.state.recalled or "done"
 
@@ -207,16 +208,28 @@ class Errands:
         state, now = self.state, self.robot.clock.now()
         entry, load, hand = state.target, state.load, self.robot.arm.state().T_world_hand.position
         if load is None and entry is not None and holds(self.robot):
-            self._take_off_the_map(entry, entry.position)
-            state.target, state.load = None, Load(entry, float(entry.position[2] - state.floor.floor))
-            if entry.label != IN_THE_WAY:
-                self.emit(PickedUp(now, entry))
+            book = state.book(entry)
+            if book is None or abs(self.robot.gripper.state().opening - book.spine.thickness) < 0.008:
+                self.loaded(entry, float(entry.position[2] - state.floor.floor))
         elif load is None or load.entry.label == IN_THE_WAY:
             return
         elif math.dist(hand[:2], self.orders.drop_off) < ZONE and holds(self.robot) is False:
             state.load = None
             state.deliveries.append(Delivery(load.entry, hand[:2], now))
             self.emit(Delivered(now, load.entry, hand[:2]))
+
+    def loaded(self, entry: MapObject, height: float, position: Array | None = None) -> None:
+        """The claw has closed on an object, at this height above the floor and at the best known position."""
+        state, dip = self.state, 0.0
+        if (book := state.book(entry)) and book.approach:
+            _, dip = book.approach
+            state.books.remove(book)
+            state.books_taken.append(entry.label)
+        else:
+            self._take_off_the_map(entry, entry.position if position is None else position)
+        state.target, state.load = None, Load(entry, height, dip)
+        if entry.label != IN_THE_WAY:
+            self.emit(PickedUp(self.robot.clock.now(), entry))
 
     def failed_at(self, entry: MapObject, cause: str, tries: int = 1) -> Trouble:
         trouble = self.state.note_trouble(entry)
@@ -225,11 +238,13 @@ class Errands:
         self.emit(Setback(self.robot.clock.now(), f"{verdict} a {entry.label}: {cause}", entry.position))
         return trouble
 
-    def _ready(self) -> Skill[None]:
+    def ready(self) -> Skill[None]:
         """Fold an arm that an interrupted step left out, and uncover the hand camera."""
         gripper = self.robot.gripper
         if self.senses.arm_busy:
-            with self._arm_at_work() as workspace:
+            with self.arm_at_work() as workspace:
+                for case in self.state.cases:
+                    yield from visit.back_out(workspace, case, keep=self.state.load is not None)
                 if self.state.load is None and holds(self.robot):
                     yield from finish(gripper.move(gripper.shape.max_opening, workspace.deadline()))
                 yield from workspace.tuck()
@@ -237,11 +252,14 @@ class Errands:
             gripper.move(gripper.shape.max_opening, self.robot.clock.now() + 2.0)
 
     @contextmanager
-    def _arm_at_work(self) -> Iterator[Workspace]:
+    def arm_at_work(self) -> Iterator[Workspace]:
         """If the block is cut short, the arm stops where it is and stays marked as busy."""
         self.senses.arm_busy = True
+        workspace = Workspace(self.robot, self.searcher.postures, self.walker, self.stances.span)
+        if self.state.load is not None and self.state.load.entry.label in self.orders.books:
+            workspace.carry(visit.held_book(self.robot, self.state.load.dip))
         try:
-            yield Workspace(self.robot, self.searcher.postures, self.walker, self.stances.span)
+            yield workspace
         except BaseException:
             self.robot.arm.stop()
             raise

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from spaniel.geometry import Array
+from spaniel.geometry import Array, Pose
 from spaniel.localization.object_map import MapObject
+from spaniel.manipulation.shelf.case import Case
 from spaniel.perception.detection import Detection
 from spaniel.robot import Frame
 
@@ -29,6 +30,21 @@ class Looked:
 
 
 @dataclass(frozen=True, eq=False)
+class Read:
+    """The robot measured a bookcase and read its rows."""
+
+    time: float
+    number: int
+    """Of the case, from 1."""
+    case: Case
+    picture: Array
+    """Its front, as uint8 RGB."""
+    books: Sequence[MapObject]
+    """The wanted ones that it holds."""
+    T_world_body: Pose
+
+
+@dataclass(frozen=True, eq=False)
 class PickedUp:
     time: float
     entry: MapObject
@@ -48,6 +64,8 @@ class Setback:
     time: float
     message: str
     position: Array | None = None
+    unexpected: bool = False
+    """A step hung, or raised an error that points to a fault in its code."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,5 +79,5 @@ class Steered:
     position: Array | None = None
 
 
-Event = Ticked | Looked | PickedUp | Delivered | Setback | Steered
+Event = Ticked | Looked | Read | PickedUp | Delivered | Setback | Steered
 Listener = Callable[[Event], None]

@@ -11,17 +11,19 @@ import numpy as np
 from spaniel.errors import SpanielError
 from spaniel.geometry import Array
 from spaniel.localization.object_map import ObjectMap
+from spaniel.manipulation.shelf.workcell import GaveUp
 from spaniel.mission.agenda import Agenda, nearest, places
-from spaniel.mission.errands import Errands
+from spaniel.mission.errands import Errands, SetbackError
 from spaniel.mission.events import Event, Listener, Setback, Ticked
 from spaniel.mission.orders import Methods, Orders
 from spaniel.mission.senses import Senses
+from spaniel.mission.shelf_errands import READ, ShelfErrands
 from spaniel.mission.state import MissionState
 from spaniel.mission.steering import Steering
 from spaniel.mission.tree import Branch, Stage, by_priority
 from spaniel.navigation.drift import Drift
 from spaniel.navigation.floor_map import FloorMap
-from spaniel.navigation.search import Searcher
+from spaniel.navigation.search import HemmedInError, Searcher
 from spaniel.navigation.walker import Walker
 from spaniel.robot import Robot
 from spaniel.robot.paths import separation
@@ -50,6 +52,8 @@ class Mission:
     ) -> None:
         if robot.base is None or robot.postures is None or "hand" not in robot.cameras:
             raise SpanielError('A mission needs a robot with a base, postures and a camera named "hand".')
+        if orders.books and "hand" not in robot.depth_cameras:
+            raise SpanielError('To take a book from a shelf, a robot needs a depth camera named "hand".')
         self.orders, self.listeners, self._odometry = orders, list(listeners), robot.base
         start = robot.base.state()
         self.state = state = state or MissionState(
@@ -76,7 +80,8 @@ class Mission:
         self.errands = Errands(
             searcher, self._strategy, orders, methods, state, self.agenda, self.senses, self.emit
         )
-        self._stage = Stage(robot)
+        self._shelves = ShelfErrands(self.errands) if orders.books else None
+        self._stage = Stage(robot, self._raised)
         self.tree = by_priority(self._branches(), self._stage)
         self.steering = Steering(self)
         self._home = (0.0, state.started)
@@ -106,6 +111,7 @@ class Mission:
         state, now = self.state, self.robot.clock.now()
         self.steering.obey()
         state.drift.predict(self._odometry.state().T_world_body)
+        self.senses.seeking_books = bool(self.agenda.books_sought())
         self.senses.scan()
         self.senses.look(self._strategy.cameras)
         pose = self.walker.pose()
@@ -141,7 +147,7 @@ class Mission:
         def finished() -> bool:
             return bool(state.search_ended) and state.load is None and state.target is None
 
-        return [
+        branches = [
             Branch(
                 "deliver",
                 "carrying?",
@@ -170,6 +176,10 @@ class Mission:
             ),
             Branch("go home", "nothing left?", finished, errands.go_home, partial(self._failed, "go home")),
         ]
+        if shelves := self._shelves:
+            take, read, look = shelves.branches(self._target_failed, partial(self._failed, "search walls"))
+            branches[2:5] = take, *branches[2:4], read, branches[4], look
+        return branches
 
     def _choose_target(self, pose: Array) -> None:
         state, agenda = self.state, self.agenda
@@ -179,9 +189,9 @@ class Mission:
             or (self.senses.arm_busy and self._stage.branch)
         ):
             return
-        if state.recalled:
+        if state.recalled or (self._stage.branch and self._stage.branch.name == READ):
             return
-        if not agenda.still_wanted():
+        if agenda.finished():
             state.search_ended = "all that was asked for was found"
             return
         known = agenda.to_fetch()
@@ -215,6 +225,11 @@ class Mission:
         if spare < 4.0:
             self.state.recalled = reason
         self._next_range_check = now + min(max(spare / 3, 1.0), 10.0)
+
+    def _raised(self, branch: Branch, error: Exception) -> None:
+        if not isinstance(error, SetbackError | HemmedInError | GaveUp | SpanielError):
+            text = f'The step "{branch.name}" ended with {type(error).__name__}: {error}'
+            self.emit(Setback(self.robot.clock.now(), text, unexpected=True))
 
     def _target_failed(self, cause: str) -> None:
         if self.state.target is not None:

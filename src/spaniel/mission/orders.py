@@ -7,6 +7,7 @@ import numpy as np
 
 from spaniel.geometry import Array
 from spaniel.manipulation.grasp import Grasp
+from spaniel.manipulation.shelf.naming import Wanted
 from spaniel.navigation.fence import Fence
 from spaniel.navigation.search import Searcher, Strategy
 from spaniel.perception.detection import Detector
@@ -24,6 +25,8 @@ class Orders:
     fence: Fence = field(default_factory=Fence)
     clear_way: bool = False
     """Whether an unknown loose thing that shuts off floor may be picked up and set aside."""
+    books: Mapping[str, Wanted] = field(default_factory=dict)
+    """The labels in `find` that name a book on a shelf."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,3 +35,5 @@ class Methods:
     strategy: Callable[[Searcher], Strategy]
     grasp: Grasp
     localizer: str = "consensus"
+    spines: Detector | None = None
+    """Gives the masks of books, if any are wanted."""

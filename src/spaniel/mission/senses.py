@@ -36,6 +36,7 @@ class Senses:
 
     Attributes:
         arm_busy: whether the arm is out at work, where its camera shows no floor and others show the arm.
+        seeking_books: whether upright surfaces are searched as well as the floor.
         unsafe: points (N, 2) around the drops and bad ground that the robot has reported.
     """
 
@@ -51,7 +52,7 @@ class Senses:
         """`watched` gives the places (N, 3) that are worth a frame even on floor that was seen."""
         self._robot, self._state, self._detector, self._labels = robot, state, detector, labels
         self._watched, self._emit = watched, emit
-        self.arm_busy = False
+        self.arm_busy = self.seeking_books = False
         self.unsafe: Array = np.empty((0, 2))
         self._footing_read = -math.inf
         self._depth_cameras = {
@@ -91,6 +92,8 @@ class Senses:
             scan = scan_of(frame, base.floor, camera.T_mount_camera, self._robot.base.footprint)
             self._state.drift.correct(scan, floor)
             floor.add(scan)
+            if self.seeking_books:
+                self._state.faces.add(scan)
 
     def _read_footing(self, place: Array, now: float) -> None:
         if self._robot.footing is None or now - self._footing_read < _FOOTING_SECONDS:

@@ -5,7 +5,10 @@ from dataclasses import dataclass, field
 
 from spaniel.geometry import Array
 from spaniel.localization.object_map import MapObject, ObjectMap
+from spaniel.manipulation.shelf.case import Case
+from spaniel.manipulation.shelf.spines import Spine
 from spaniel.navigation.drift import Drift
+from spaniel.navigation.faces import Faces
 from spaniel.navigation.floor_map import FloorMap
 
 MOST_TRIES = 4
@@ -39,6 +42,8 @@ class Load:
     entry: MapObject
     height: float
     """How far above the floor the hand closed on it."""
+    dip: float = 0.0
+    """How far the hand pointed down as it closed on a book."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +51,18 @@ class Delivery:
     entry: MapObject
     position: Array
     time: float
+
+
+@dataclass(frozen=True, eq=False)
+class ShelvedBook:
+    """A wanted book that was read, and is still on its shelf."""
+
+    entry: MapObject
+    case: int
+    row: int
+    spine: Spine
+    approach: tuple[float, float] | None
+    """The shoulder's distance from the case and the hand's dip, if the arm can reach it."""
 
 
 @dataclass(eq=False)
@@ -84,6 +101,15 @@ class MissionState:
     way: Array | None = None
     """The path (N, 2) that is being cleared."""
     moved_aside: int = 0
+    faces: Faces = field(default_factory=Faces)
+    cases: list[Case] = field(default_factory=list)
+    """The bookcases that have been read."""
+    books: list[ShelvedBook] = field(default_factory=list)
+    books_taken: list[str] = field(default_factory=list)
+    ambiguous: dict[str, int] = field(default_factory=dict)
+    """The names that fit several books, and the number of the case that holds those."""
+    unread_cases: int = 0
+    walls_searched: bool = False
     search_ended: str | None = None
     """Why, once it has."""
     recalled: str | None = None
@@ -93,6 +119,9 @@ class MissionState:
 
     def discarded(self, entry: MapObject) -> bool:
         return any(discard.covers(entry) for discard in self.discards)
+
+    def book(self, entry: MapObject | None) -> ShelvedBook | None:
+        return next((book for book in self.books if entry and book.entry.id == entry.id), None)
 
     def trouble_with(self, entry: MapObject) -> Trouble | None:
         place = entry.position[:2].tolist()

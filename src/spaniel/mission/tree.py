@@ -12,9 +12,6 @@ from py_trees.composites import Sequence as InOrder
 from spaniel.robot import Robot
 from spaniel.robot.skill import Skill
 
-STALL_SECONDS = 45.0
-"""A step hangs if the robot stays this long within a metre of one place."""
-
 
 @dataclass(frozen=True)
 class Branch:
@@ -28,6 +25,8 @@ class Branch:
     """Told the cause when the skill raises or hangs."""
     seconds: float = 1200.0
     """The longest that the skill may run."""
+    stall_seconds: float = 45.0
+    """It hangs if the robot stays this long within a metre of one place."""
 
 
 class Stage:
@@ -37,8 +36,8 @@ class Stage:
     So the stage itself closes the old skill first.
     """
 
-    def __init__(self, robot: Robot) -> None:
-        self._robot = robot
+    def __init__(self, robot: Robot, raised: Callable[[Branch, Exception], None]) -> None:
+        self._robot, self._raised = robot, raised
         self.branch: Branch | None = None
         self._skill: Skill[None] | None = None
         self._deadline = self._moved = 0.0
@@ -57,7 +56,7 @@ class Stage:
             x, y, _ = self._robot.arm.state().T_world_body.position.tolist()
             if math.dist((x, y), self._place) > 1.0:
                 self._place, self._moved = (x, y), now
-            if now > min(self._deadline, self._moved + STALL_SECONDS):
+            if now > min(self._deadline, self._moved + branch.stall_seconds):
                 raise TimeoutError("it hung")
             next(self._skill)
         except StopIteration:
@@ -67,6 +66,7 @@ class Stage:
             self.clear()
             self._robot.arm.stop()
             self._failed = now
+            self._raised(branch, error)
             branch.failed(str(error) or type(error).__name__)
             return Status.FAILURE
         return Status.RUNNING

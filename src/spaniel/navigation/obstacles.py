@@ -35,6 +35,12 @@ class Obstacles:
         """(N, 2)."""
         return _points(self.table[: self.used])
 
+    def surfaces(self) -> Array:
+        """(N, 4): the points with their mean normals, which are short where a surface is not flat."""
+        rows = self.table[: self.used]
+        surfaces: Array = rows[rows[:, EVIDENCE] >= _OCCUPIED, :WEIGHT]
+        return surfaces
+
     def add(self, hits: Array, corner: Array) -> None:
         """Count hits (N, 6), laid out like the table. `corner` is the x and y at which `slots` starts."""
         if self.used + len(hits) > len(self.table):

@@ -14,6 +14,9 @@ TALL = (0.3, 1.6)
 LOW = 0.026
 LOW_RANGE = 2.3
 """Past this, a loose object covers too few pixels to stand out from the floor."""
+RECESS_RANGE = 2.6
+_RECESS = (0.11, 0.55)
+"""How far behind a front its hollow ends."""
 _OWN_RANGE = 0.8
 BINS = 320
 BIN_WIDTH = 0.01
@@ -33,6 +36,8 @@ class Scan:
     """(M, 2): points on loose objects."""
     floor: Array
     """(K, 2): nearby points of bare floor."""
+    recesses: Array
+    """(L, 2): those of `walls` that overhang a hollow, as the decks of a bookcase do."""
 
 
 def scan_of(frame: Frame, floor: float, T_body_camera: Pose, footprint: Footprint) -> Scan:
@@ -56,7 +61,7 @@ def scan_of(frame: Frame, floor: float, T_body_camera: Pose, footprint: Footprin
 @kernel
 def _reduce(
     depth: Array, lens: Array, rotation: Array, height: float, eye: Array, body: Array
-) -> tuple[Array, Array, Array, Array]:
+) -> tuple[Array, Array, Array, Array, Array]:
     """`body` (2, 4) carries a camera point into the footprint, scaled to span -1 to 1."""
     cos, sin = math.cos(eye[2]), math.sin(eye[2])
     forward, leftward = cos * rotation[0] + sin * rotation[1], cos * rotation[1] - sin * rotation[0]
@@ -91,7 +96,7 @@ def _reduce(
                     sector,
                 )
                 count += 1
-    sums = np.zeros((BINS, 3))
+    sums, tops, hollows = np.zeros((BINS, 3)), np.zeros(BINS), np.full(BINS, np.inf)
     low, bare = np.empty((count, 2)), np.empty((count, 2))
     lows = bares = 0
     for i in range(count):
@@ -103,6 +108,9 @@ def _reduce(
                 sums[sector, 0] += x
                 sums[sector, 1] += y
                 sums[sector, 2] += 1
+                tops[sector] = max(tops[sector], up)
+            elif _RECESS[0] < ahead - 1.03 * nearest[sector] < _RECESS[1]:
+                hollows[sector] = min(hollows[sector], up)
         elif up < LOW / 2:
             bare[bares, 0], bare[bares, 1] = x, y
             bares += 1
@@ -118,16 +126,19 @@ def _reduce(
             if ahead < 0.98 * wall - 0.03 and (wall < np.inf or clear[sector] > ahead + 0.2):
                 low[lows, 0], low[lows, 1] = x, y
                 lows += 1
-    walls, found = np.zeros((BINS, 5)), 0
+    walls, overhangs, found = np.zeros((BINS, 5)), np.zeros(BINS, np.bool_), 0
     for sector in range(BINS):
         if sums[sector, 2] > 0:
             x, y = sums[sector, 0] / sums[sector, 2], sums[sector, 1] / sums[sector, 2]
             clear[sector] = cos * (x - eye[0]) + sin * (y - eye[1])
             if sums[sector, 2] >= 3:
                 walls[found, 0], walls[found, 1], walls[found, 4] = x, y, math.hypot(x - eye[0], y - eye[1])
+                overhangs[found] = tops[sector] > hollows[sector] + 0.03 and walls[found, 4] < RECESS_RANGE
                 found += 1
     _add_normals(walls[:found])
-    return clear, walls[:found], low[:lows], bare[:bares]
+    # At an upright edge, one or two sectors hold both the edge and what lies behind it.
+    recesses = [i for i in range(3, found - 3) if overhangs[i] and overhangs[i - 3 : i + 4].sum() >= 5]
+    return clear, walls[:found], low[:lows], bare[:bares], walls[np.array(recesses, np.int64), :2]
 
 
 @kernel

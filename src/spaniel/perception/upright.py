@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from spaniel.geometry import Array, Pose
+from spaniel.geometry import Array, Intrinsics, Pose, rotation_about
 from spaniel.perception.detection import Detection, Detector
 from spaniel.robot import Frame
 
@@ -19,6 +19,23 @@ def quarter_turns(T_world_camera: Pose) -> int:
     if math.hypot(right, down) < math.cos(_STEEPEST):
         return 0
     return round(math.atan2(right, -down) / (math.pi / 2)) % 4
+
+
+def upright(frame: Frame) -> Frame:
+    """The frame of the same camera, rolled by quarter turns until it is upright."""
+    for _ in range(quarter_turns(frame.T_world_camera)):
+        old, pose = frame.intrinsics, frame.T_world_camera
+        bend = list(old.distortion)
+        bend[2:4] = (-bend[3], bend[2]) if bend else ()
+        lens = Intrinsics(old.height, old.width, old.fy, old.fx, old.cy, old.width - old.cx, tuple(bend))
+        image, depth = (
+            None if each is None else np.ascontiguousarray(np.rot90(each))
+            for each in (frame.image, frame.depth)
+        )
+        frame = Frame(
+            frame.camera, frame.time, lens, pose @ Pose(rotation_about("z", math.pi / 2)), image, depth
+        )
+    return frame
 
 
 def detect_in_frame(detector: Detector, frame: Frame, masks: bool = False) -> list[Detection]:

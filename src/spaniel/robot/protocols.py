@@ -185,6 +185,14 @@ class GripperShape(Protocol):
 
 
 @runtime_checkable
+class Hinged(Protocol):
+    """A `GripperShape` whose fingertips do not stay level with each other as it opens."""
+
+    def tips(self, opening: float) -> Pose:
+        """The hand frame, moved midway between the fingertips and turned so that its z joins them."""
+
+
+@runtime_checkable
 class Hollow(Protocol):
     """A `GripperShape` that can shut fully around a thin thing, and so feel nothing of it."""
 

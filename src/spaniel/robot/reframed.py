@@ -14,6 +14,7 @@ from spaniel.robot.protocols import (
     BaseState,
     Camera,
     Footing,
+    ForceSensor,
     Motion,
     Picker,
     RayCaster,
@@ -32,6 +33,7 @@ def reframed(robot: Robot, T_map_odom: Correction) -> Robot:
         depth_cameras={name: _Camera(camera, T_map_odom) for name, camera in robot.depth_cameras.items()},
         base=robot.base and _Base(robot.base, T_map_odom),
         ray_caster=robot.ray_caster and _RayCaster(robot.ray_caster, T_map_odom),
+        force_sensor=robot.force_sensor and _ForceSensor(robot.force_sensor, T_map_odom),
         footing=robot.footing and _Footing(robot.footing, T_map_odom),
         picker=robot.picker and _Picker(robot.picker, T_map_odom),
     )
@@ -87,6 +89,15 @@ class _Arm:
 
     def stop(self) -> None:
         self._arm.stop()
+
+
+class _ForceSensor:
+    def __init__(self, sensor: ForceSensor, T_map_odom: Correction) -> None:
+        self._sensor, self._T_map_odom = sensor, T_map_odom
+
+    def force(self) -> Array:
+        force: Array = self._T_map_odom().rotation @ self._sensor.force()
+        return force
 
 
 class _Footing:

@@ -142,6 +142,10 @@ class Claw:
     def jaws(self, opening: float) -> tuple[float, float]:
         return float(_TIP[2]), float(self._opened(_TIP, opening)[2])
 
+    def tips(self, opening: float) -> Pose:
+        x, _, z = (upper := self._opened(_TIP, max(opening, 1e-4))) - _TIP
+        return Pose(rotation_about("y", math.atan2(x, z)), (_TIP + upper) / 2)
+
     def outline(self, opening: float) -> Array:
         return np.vstack([PALM, JAW, self._opened(np.vstack(FINGER_PARTS), opening)])
 

@@ -16,6 +16,7 @@ from spaniel.errors import LimitError, UnknownNameError
 from spaniel.geometry import Array, Pose, rotation_about
 from spaniel.perception.colours import COLOURS
 from spaniel.sim.renderer import Colour, Lighting
+from spaniel.sim.rooms import BLOCKS_FOOTPRINT
 from spaniel.sim.spines import printed_spine, row_colours
 from spaniel.sim.textures import add_material
 
@@ -160,7 +161,8 @@ def add_bookcase(
 def _add_block(body: mujoco.MjsBody, low: Sequence[float], high: Sequence[float], material: str) -> None:
     centre, half = np.add(low, high) / 2, np.subtract(high, low) / 2
     # Contacts take the larger of two frictions, so the case leaves the choice to each book.
-    body.add_geom(type=_BOX, pos=centre, size=half, material=material, friction=(0.3, 0.005, 0.0001))
+    block = body.add_geom(type=_BOX, pos=centre, size=half, material=material, friction=(0.3, 0.005, 0.0001))
+    block.conaffinity |= BLOCKS_FOOTPRINT
 
 
 def _add_boards(

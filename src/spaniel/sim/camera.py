@@ -35,6 +35,12 @@ class FrameTruth:
     """Pixels that the image's centre moved during the exposure."""
 
 
+def calibration_error(rng: np.random.Generator) -> Pose:
+    """How far a hand-eye calibration is off at a shelf."""
+    shift, turn = (rng.normal(0, sigma, 3) for sigma in (0.002, np.radians(0.3)))
+    return Pose.from_wxyz(shift, (1.0, *turn / 2))
+
+
 class SimCamera:
     """A `Camera` whose frames are late, blurred and noisy.
 

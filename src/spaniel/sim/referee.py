@@ -9,14 +9,16 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial import cKDTree
 
-from spaniel.geometry import Array
+from spaniel.geometry import Array, Pose
 from spaniel.localization.object_map import MapObject
 from spaniel.manipulation.place import ZONE
-from spaniel.mission.events import Event, Looked, PickedUp, Steered
+from spaniel.mission.events import Event, Looked, PickedUp, Read, Steered
 from spaniel.navigation.sight import MOST_BLUR, in_view, sight_range
 from spaniel.robot import Frame
 from spaniel.robot.spot import FOOTPRINT
+from spaniel.sim.physics import body_pose
 from spaniel.sim.rooms import BLOCKS_FOOTPRINT
+from spaniel.sim.shelf_referee import is_disturbed
 from spaniel.sim.world import World
 
 FOUND_WITHIN = 0.3
@@ -56,12 +58,30 @@ class Referee:
         self._picked: list[Array] = []
         self.drop_offs = [layout.drop_off]
         self._touched, self._periods = -math.inf, 0
+        spines = (model.geom(geom) for geom in range(model.ngeom * bool(layout.library.poses)))
+        self._books = [
+            (
+                int(geom.bodyid[0]),
+                layout.library.poses[int(geom.name.split("/")[0].removeprefix("bookcase"))].inverse(),
+            )
+            for geom in spines
+            if geom.name.endswith("/spine") and geom.bodyid[0] not in world.bodies
+        ]
+        """The body of each book that is not wanted, and the transform from the scene into its case."""
+        self._shelved = self._book_poses()
         world.physics.watchers.append(self._watch)
 
     def __call__(self, event: Event) -> None:
         if isinstance(event, Looked):
             self._credit_view(event.frame)
             self._note_estimates(event.frame, event.objects)
+        elif isinstance(event, Read):
+            T_scene_world = (
+                body_pose(self._world.physics.data, self._world.physics.model.body("body").id)
+                @ event.T_world_body.inverse()
+            )
+            for entry in event.books:
+                self._note_estimate(entry, T_scene_world)
         elif isinstance(event, PickedUp) and event.entry.id in self._errors:
             self._picked.append(self._errors[event.entry.id])
         elif isinstance(event, Steered) and event.command == "move_drop_off" and event.position is not None:
@@ -86,7 +106,11 @@ class Referee:
             - int((matched < len(left)).sum())
             + int((~close[len(left) :].any(axis=1)).sum()),
             "delivered": int((arrived & self._wanted).sum()),
-            "wrong": int((arrived & ~self._wanted).sum()),
+            "wrong": int(
+                (arrived & ~self._wanted).sum()
+                + self._at_drop_off(np.array([body for body, _ in self._books], int)).sum()
+            ),
+            "disturbed": sum(map(is_disturbed, self._shelved, self._book_poses())),
             "collisions": len(self.collisions),
             "seen_fraction": round(self.seen_by[-1][1], 4),
             "search_seconds": next(
@@ -96,24 +120,26 @@ class Referee:
 
     def arrived(self) -> Array:
         """Which things are at rest, released, at the drop-off."""
-        world = self._world
-        near = np.linalg.norm(world.positions()[:, None, :2] - self.drop_offs, axis=2).min(axis=1) <= ZONE
-        still = (
-            np.linalg.norm(world.physics.data.qvel[self._first_speeds()[:, None] + np.arange(3)], axis=1)
-            < _AT_REST
-        )
-        arrived: Array = near & still & ~self.touching_robot()
+        arrived: Array = self._at_drop_off(self._world.bodies) & ~self.touching_robot()
         return arrived
+
+    def _at_drop_off(self, bodies: Array) -> Array:
+        model, data = self._world.physics.model, self._world.physics.data
+        near = np.linalg.norm(data.xpos[bodies, None, :2] - self.drop_offs, axis=2).min(axis=1) <= ZONE
+        speeds = np.linalg.norm(data.qvel[model.body_dofadr[bodies][:, None] + np.arange(3)], axis=1)
+        resting: Array = near & (speeds < _AT_REST)
+        return resting
+
+    def _book_poses(self) -> list[Pose]:
+        return [
+            T_case_scene @ body_pose(self._world.physics.data, body) for body, T_case_scene in self._books
+        ]
 
     def touching_robot(self) -> Array:
         pairs = self._world.physics.data.contact.geom
         return np.isin(
             self._world.bodies, self._world.physics.model.geom_bodyid[pairs[self._robot[pairs][:, ::-1]]]
         )
-
-    def _first_speeds(self) -> Array:
-        first: Array = self._world.physics.model.body_dofadr[self._world.bodies]
-        return first
 
     def _watch(self) -> None:
         pairs = self._world.physics.data.contact.geom
@@ -155,8 +181,8 @@ class Referee:
         truth = self._world.spot.cameras[frame.camera].truth
         for entry in entries:
             if truth is not None and (entry.last_seen >= frame.time or entry.id not in self._errors):
-                position = (truth.T_scene_camera @ frame.T_world_camera.inverse()).apply(entry.position)
-                errors = np.linalg.norm(self._world.positions() - position, axis=1)
-                self._errors[entry.id] = np.where(
-                    self._wanted & (self._labels == entry.label), errors, np.inf
-                )
+                self._note_estimate(entry, truth.T_scene_camera @ frame.T_world_camera.inverse())
+
+    def _note_estimate(self, entry: MapObject, T_scene_world: Pose) -> None:
+        errors = np.linalg.norm(self._world.positions() - T_scene_world.apply(entry.position), axis=1)
+        self._errors[entry.id] = np.where(self._wanted & (self._labels == entry.label), errors, np.inf)

@@ -18,7 +18,7 @@ from spaniel.robot.ur5e import JOINT_SPEED, JOINTS, UR5eKinematics
 from spaniel.sim import bookcase
 from spaniel.sim.arm import SimArm
 from spaniel.sim.bookcase import ARRANGEMENTS, LAYOUTS, LOOKS, Look, Row, add_bookcase
-from spaniel.sim.camera import CameraMount, SimCamera
+from spaniel.sim.camera import CameraMount, SimCamera, calibration_error
 from spaniel.sim.physics import Physics, new_scene
 from spaniel.sim.renderer import Renderer
 from spaniel.sim.shelf_referee import ShelfReferee, Verdict
@@ -33,7 +33,6 @@ EYE = CameraMount(
     "rgbd",
 )
 """It looks down over the arm, so that a withdrawn hand hides no book."""
-CALIBRATION_SIGMAS = (0.002, math.radians(0.3))
 DECK = Deck(
     Pose(position=np.array([0.0, 0.0, bookcase.DECKS[0]])),
     bookcase.WIDTH,
@@ -121,8 +120,7 @@ class ShelfWorld:
         physics.data.act[:] = home
         mujoco.mj_forward(physics.model, physics.data)
         eye = SimCamera(physics, self.renderer, EYE, rng)
-        shift, turn = (rng.normal(0, sigma, 3) for sigma in CALIBRATION_SIGMAS)
-        eye.T_camera_believed = Pose.from_wxyz(shift, (1.0, *turn / 2))
+        eye.T_camera_believed = calibration_error(rng)
         arm = SimArm(physics, kinematics, JOINTS, lambda: _T_WORLD_BASE, JOINT_SPEED, sensor)
         return Robot(physics, arm, SimJaw(physics), {EYE.name: eye}, force_sensor=sensor)
 

@@ -55,7 +55,12 @@ class Site:
     def room_at(self, points: Array) -> Array:
         """The distance from points (..., 2) to the nearest wall, up to 1 m; zero inside one."""
         room: Array = np.minimum(self._faces.query(points, distance_upper_bound=1.0)[0], 1.0)
-        return room * self.plan.free[self._fine.index(points)]
+        room *= self.is_free(points)
+        return room
+
+    def is_free(self, points: Array) -> Array:
+        free: Array = self.plan.free[self._fine.index(points)]
+        return free
 
     def open_floor(self) -> Array:
         """The plan's free cells that join the robot's region. It could never tell the rest from wall."""

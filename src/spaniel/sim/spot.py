@@ -11,7 +11,7 @@ from spaniel.robot import Robot, spot
 from spaniel.sim import spot_model
 from spaniel.sim.arm import SimArm
 from spaniel.sim.base import SimBase
-from spaniel.sim.camera import SimCamera
+from spaniel.sim.camera import SimCamera, calibration_error
 from spaniel.sim.claw import SimClaw
 from spaniel.sim.optics import DEPTH_RANGE
 from spaniel.sim.physics import Physics
@@ -19,6 +19,7 @@ from spaniel.sim.renderer import Renderer
 
 JOINT_SPEED = 1.5
 RAY_CAST_SIGMA = 0.02
+FORCE_SIGMA = 1.0
 BATTERY_SECONDS = 5400.0
 
 
@@ -43,6 +44,20 @@ class SimRayCaster:
             return None
         point: Array = origin + self._rng.normal(distance, RAY_CAST_SIGMA) * direction
         return point
+
+
+class SimForce:
+    """A `ForceSensor` that sums the contacts on the claw."""
+
+    def __init__(self, physics: Physics, T_world_scene: Callable[[], Pose], rng: np.random.Generator) -> None:
+        self._physics, self._T_world_scene, self._rng = physics, T_world_scene, rng
+        self._claw = [physics.model.body(name).id for name in ("hand", "finger")]
+
+    def force(self) -> Array:
+        mujoco.mj_rnePostConstraint(self._physics.model, self._physics.data)
+        in_scene = self._physics.data.cfrc_ext[self._claw, 3:].sum(axis=0)
+        force: Array = self._T_world_scene().rotation @ in_scene + self._rng.normal(0, FORCE_SIGMA, 3)
+        return force
 
 
 class SimBattery:
@@ -76,14 +91,23 @@ class SimSpot:
             )
         )
         joints = [joint.name for joint in spot.JOINTS]
+        force = SimForce(physics, self.base.T_world_scene, rng)
         self.robot = Robot(
             clock=physics,
-            arm=SimArm(physics, spot.SpotKinematics(), joints, self.base.T_world_body, JOINT_SPEED),
+            arm=SimArm(physics, spot.SpotKinematics(), joints, self.base.T_world_body, JOINT_SPEED, force),
             gripper=self.claw,
             cameras=self.cameras,
             depth_cameras=self.depth_cameras,
             base=self.base,
             ray_caster=self.ray_caster,
+            force_sensor=force,
             battery=self.battery,
             postures=spot.SpotPostures(),
         )
+
+    def miscalibrate_hand(self, rng: np.random.Generator) -> None:
+        """The two hand cameras are one module, so they are off together."""
+        colour, depth = self.cameras["hand"], self.depth_cameras["hand"]
+        T_colour_depth, error = colour.T_mount_camera.inverse() @ depth.T_mount_camera, calibration_error(rng)
+        colour.T_camera_believed = error
+        depth.T_camera_believed = T_colour_depth.inverse() @ error @ T_colour_depth

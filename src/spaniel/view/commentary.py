@@ -7,9 +7,20 @@ from functools import partial
 from rich.console import Console
 from rich.text import Text
 
-from spaniel.mission.events import Delivered, Event, Listener, Looked, PickedUp, Setback, Steered, Ticked
+from spaniel.mission.events import (
+    Delivered,
+    Event,
+    Listener,
+    Looked,
+    PickedUp,
+    Read,
+    Setback,
+    Steered,
+    Ticked,
+)
 from spaniel.mission.mission import Mission
 from spaniel.view.moment import stamp
+from spaniel.view.reporter import reading
 
 
 @contextmanager
@@ -33,6 +44,9 @@ def commentary() -> Iterator[Callable[[Mission], Listener]]:
                     if entry.id not in announced:
                         announced.add(entry.id)
                         say(f"Saw a {entry.label}")
+            case Read():
+                say(reading(event))
+                announced.update(entry.id for entry in event.books)
             case PickedUp(_, entry):
                 say(f"Picked up a {entry.label}")
             case Delivered(_, entry):

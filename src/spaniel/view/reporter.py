@@ -14,7 +14,8 @@ from spaniel.geometry import Array, Intrinsics, Pose
 from spaniel.localization.crossings import GAP, Crossings
 from spaniel.localization.localizer import Localizer, MapObject
 from spaniel.localization.ranging import centre_ray
-from spaniel.mission.events import Delivered, Event, Looked, PickedUp, Setback, Steered, Ticked
+from spaniel.manipulation.shelf.spines import Spine
+from spaniel.mission.events import Delivered, Event, Looked, PickedUp, Read, Setback, Steered, Ticked
 from spaniel.mission.mission import Mission
 from spaniel.navigation.floor_map import SEEN
 from spaniel.perception.detection import Detection
@@ -52,6 +53,7 @@ class Reporter:
     def catch_up(self) -> None:
         """Send all that has changed, due or not."""
         self._sent.clear()
+        self._shelves()
         self._tick()
 
     def __call__(self, event: Event) -> None:
@@ -68,7 +70,11 @@ class Reporter:
                 if frame.image is not None and (self._picture_due(found) or self._keep_frame()):
                     self._sink(upright_picture(self._now(), frame, found))
                 return None
+            case Read():
+                self._note("read", reading(event), event.case.T_world_case.position)
+                self._shelves()
             case PickedUp(_, entry):
+                self._shelves()
                 self._note("picked_up", f"Picked up a {entry.label}", entry.position)
             case Delivered(_, entry, position):
                 self._note("delivered", f"Delivered a {entry.label}", position)
@@ -131,6 +137,16 @@ class Reporter:
         if self._changed("objects", markers := self._markers()):
             self._sink(messages.Objects(self._now(), markers))
 
+    def _shelves(self) -> None:
+        state, books = self._state, []
+        for number, case in enumerate(state.cases):
+            for row, spines in enumerate(case.rows):
+                T_run_deck = case.deck(row).T_world_deck.shifted((0, 0, -state.floor.floor))
+                wanted = [one.spine.centre for one in state.books if (one.case, one.row) == (number, row)]
+                books += [book(spine, spine.centre in wanted, T_run_deck) for spine in spines]
+        if books:
+            self._sink(messages.Shelf(self._now(), books))
+
     def _markers(self) -> list[Marker]:
         state, agenda, floor = self._state, self._mission.agenda, self._state.floor.floor
 
@@ -175,6 +191,18 @@ class Reporter:
     def _point(self, position: Array) -> messages.Point:
         x, y, *z = position.tolist()
         return round(x, 3), round(y, 3), round(z[0] - self._state.floor.floor, 3) if z else 0.03
+
+
+def reading(read: Read) -> str:
+    holds = " and ".join(entry.label for entry in read.books) or "none that is wanted"
+    rows = read.case.rows
+    return f"Read bookcase {read.number}: {sum(map(len, rows))} books in {len(rows)} rows, with {holds}"
+
+
+def book(spine: Spine, target: bool, T_run_deck: Pose | None = None) -> messages.Book:
+    a, b, c, d = (T_run_deck or Pose()).apply(spine.corners()).round(4).tolist()
+    red, green, blue = (255 * spine.colour).clip(0, 255).astype(int).tolist()
+    return messages.Book((a, b, c, d), (red, green, blue), target)
 
 
 def marker(entry: MapObject, status: str, floor: float = 0.0) -> Marker:

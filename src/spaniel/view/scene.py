@@ -285,8 +285,10 @@ class Scene:
 
     def _book(self, name: str, book: Book) -> None:
         spine = np.array(book.corners)
-        spine = spine.mean(axis=0) + (spine - spine.mean(axis=0)) * (1, 0.94, 1)
-        vertices = np.vstack([np.add(spine, (_BOOK_DEPTH, 0, 0)), spine]).astype(np.float32)
+        inward = np.cross(spine[1] - spine[0], spine[3] - spine[0])
+        inward /= np.linalg.norm(inward) + 1e-12
+        spine += 0.03 * (spine[[1, 0, 3, 2]] - spine)
+        vertices = np.vstack([spine + _BOOK_DEPTH * inward, spine]).astype(np.float32)
         self._node(name, self._scene.add_frame, show_axes=False)
         new = f"{name}/cover" not in self._nodes
         cover = self._node(
@@ -300,7 +302,7 @@ class Scene:
         )
         if new and (clicked := self.on_book) is not None:
             cover.on_click(lambda _: clicked(int(name.rpartition("/")[2])))
-        outline = _joined([*book.corners, book.corners[0]]) - (0.002, 0, 0)
+        outline = _joined([*book.corners, book.corners[0]]) - 0.002 * inward
         self._lines(f"{name}/outline", outline if book.target else [], _TARGET, 5)
 
 

@@ -16,6 +16,7 @@ _SIDE = 1300
 _BAND = 64
 UNKNOWN, UNSEEN, SEEN_FLOOR, WALL = (226, 228, 232), (255, 226, 170), (255, 255, 255), (40, 44, 52)
 _ROUTE, _LOW, _DROP_OFF = (70, 130, 220), (150, 150, 160), (150, 70, 190)
+_BOOKCASE = (190, 140, 90)
 _FATES = {
     "delivered": (30, 150, 70),
     "found": (230, 130, 0),
@@ -58,6 +59,13 @@ def draw_mission(mission: Mission, T_map_start: Pose, result: Mapping[str, Any])
     start, drop_off = pixels(in_map(np.array([(0, 0), mission.orders.drop_off])))
     pen.circle(drop_off, ZONE * scale, outline=_DROP_OFF, width=3)
     pen.regular_polygon((start, 9), 3, math.degrees(T_map_start.yaw) - 90, _ROUTE, WALL)
+    for number, case in enumerate(mission.state.cases, 1):
+        corners = [
+            (x, side * case.width / 2, 0) for x, side in ((0, -1), (0, 1), (0.3, 1), (0.3, -1), (0.6, 0))
+        ]
+        *outline, behind = pixels(in_map(case.T_world_case.apply(corners)))
+        pen.polygon(outline, _BOOKCASE, WALL)
+        pen.text(behind, f"bookcase {number}", WALL, font, "mm", stroke_width=2, stroke_fill=SEEN_FLOOR)
     for entry in result["objects"]:
         ((x, y),) = pixels(np.array([entry["position"][:2]]))
         pen.circle((x, y), 6, _FATES[entry["status"]], WALL)

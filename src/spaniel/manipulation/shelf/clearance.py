@@ -13,6 +13,7 @@ from spaniel.manipulation.shelf.task import ShelfTask
 from spaniel.manipulation.shelf.view import View
 from spaniel.manipulation.shelf.workcell import GaveUp
 from spaniel.robot import GripperShape
+from spaniel.robot.protocols import Hinged
 from spaniel.robot.skill import Skill
 
 LEAST_ROOM = 0.006
@@ -118,7 +119,8 @@ def _plan(view: View, target: Spine, row: Sequence[Spine], shape: GripperShape, 
     if can_draw or not crowded:
         depth = min(GRIP, reach, min(room) - 0.0005)
         return Move.straight("grasp", facing(at(depth), target.lean), depth, opening)
-    if not lessons.one_at_a_time:
+    # A shut wedge beside the target would not reach its neighbour, so a claw always straddles.
+    if not lessons.one_at_a_time or isinstance(shape, Hinged):
         depth = min(GRIP, reach)
         lefts = ((fingers.right - opening / 2) / 2, (fingers.left + opening / 2) / 2)
         touches = tuple(at(room[side], lefts[side]) for side in crowded)
@@ -132,7 +134,7 @@ def _plan(view: View, target: Spine, row: Sequence[Spine], shape: GripperShape, 
 def clearance(task: ShelfTask) -> Skill[None]:
     """Take the wanted book."""
     view = yield from task.look()
-    shape, lessons = task.robot.gripper.shape, Lessons(0.005 if task.calibrated else 0.0075)
+    shape, lessons = task.shape, Lessons(0.005 if task.calibrated else 0.0075)
     masks = task.segment(view.image)
     spines, target = task.find(view, masks)
     row, last = spines, None
@@ -146,6 +148,7 @@ def clearance(task: ShelfTask) -> Skill[None]:
             between = target if arrived or task.tips().position[0] > target.front + LEAST_ROOM / 2 else None
         elif not arrived:
             _learn_from_block(lessons, target, move, task.tips().position[0])
+            lessons.immovable |= {_RIGHT, _LEFT} if isinstance(shape, Hinged) else set()
         elif move.kind == "straddle" and not task.camera.on_hand:
             between = yield from _between_fingers(task, target, move)
         if between is not None and (yield from _take(task, between, move)):
@@ -172,7 +175,7 @@ def _learn_from_block(lessons: Lessons, target: Spine, move: Move, stopped_at: f
 def _between_fingers(task: ShelfTask, target: Spine, move: Move) -> Skill[Spine | None]:
     """Look over the hand. Returns the target if it has stayed between the fingers."""
     view = yield from task.glance()
-    fingers = Fingers.of(task.robot.gripper.shape, move.opening)
+    fingers = Fingers.of(task.shape, move.opening)
     above = move.T_deck_tips.position[2] + fingers.half_height + 0.02
     if (found := follow(view, target, lowest=above)) is None:
         return None
@@ -182,9 +185,11 @@ def _between_fingers(task: ShelfTask, target: Spine, move: Move) -> Skill[Spine 
 
 def _take(task: ShelfTask, target: Spine, move: Move) -> Skill[bool]:
     """Close on the book and pull it out. A book that is held by its edge is only drawn forward and let go."""
+    yield from task.close_in(target.thickness)
     thickness = yield from task.squeeze()
     grip = task.tips().position[0] - target.front
     if thickness is not None and abs(thickness - target.thickness) < 0.008:
+        yield from task.give_way()
         if grip >= FIRM_GRIP - 0.002:
             yield from task.pull_out()
             return True

@@ -1,6 +1,7 @@
 """The straight strokes of which every strategy is made, and the room that the fingers need for them.
 
-The tips frame is the hand frame, moved to the point midway between the fingertips.
+The tips frame lies midway between the fingertips, with its z from one to the other. For parallel fingers it is
+parallel to the hand frame; a hinged claw has to come in at an angle.
 """
 
 import math
@@ -8,11 +9,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from scipy.spatial import ConvexHull
 
 from spaniel.geometry import Array, Pose, rotation_about
 from spaniel.manipulation.shelf.spines import Spine
 from spaniel.manipulation.shelf.workcell import HAND_FACING_DECK
 from spaniel.robot import GripperShape
+from spaniel.robot.protocols import Hinged
 
 STANDOFF = 0.015
 """How far before the books a stroke starts."""
@@ -57,24 +60,47 @@ def facing(point: Array, lean: float = 0.0) -> Pose:
 
 
 def T_hand_tips(shape: GripperShape, opening: float) -> Pose:
+    if isinstance(shape, Hinged):
+        return shape.tips(opening)
     return Pose(position=np.array([shape.reach, 0.0, sum(shape.jaws(opening)) / 2]))
 
 
-@dataclass(frozen=True)
+class Dipped:
+    """A `GripperShape` that comes at a book nose down, by `dip` radians, to spare its arm's wrist."""
+
+    def __init__(self, shape: GripperShape, dip: float) -> None:
+        self.max_opening, self.palm, self.reach = shape.max_opening, shape.palm, shape.reach
+        self.jaws, self.outline = shape.jaws, shape.outline
+        self._shape, self._T_tips_level = shape, Pose(rotation_about("z", -dip))
+
+    def tips(self, opening: float) -> Pose:
+        return T_hand_tips(self._shape, opening) @ self._T_tips_level
+
+
+@dataclass(frozen=True, eq=False)
 class Fingers:
-    """The box round the fingers at one opening, in the tips frame."""
+    """The space of the fingers at one opening, in the tips frame."""
 
     length: float
     half_height: float
+    middle: float
+    """The y half way up them."""
     right: float
     left: float
     """The z of the two outer faces."""
+    front: Array
+    """(N, 2): the z and x of the corners that lead the way, from right to left. A claw's are a wedge."""
 
     @classmethod
     def of(cls, shape: GripperShape, opening: float) -> "Fingers":
-        outline = shape.outline(opening)
-        tips = T_hand_tips(shape, opening).inverse().apply(outline[outline[:, 0] > shape.palm + 1e-6])
-        return cls(shape.reach - shape.palm, np.abs(tips[:, 1]).max(), tips[:, 2].min(), tips[:, 2].max())
+        length = shape.reach - shape.palm
+        outline = T_hand_tips(shape, opening).inverse().apply(shape.outline(opening))
+        _, y, z = (fingers := outline[outline[:, 0] > 1e-6 - length]).T
+        hull = ConvexHull(fingers[:, [2, 0]])
+        front = hull.points[np.unique(hull.simplices[hull.equations[:, 1] > 1e-6])]
+        return cls(
+            length, np.ptp(y) / 2, (y.max() + y.min()) / 2, z.min(), z.max(), front[np.argsort(front[:, 0])]
+        )
 
     def room(
         self, points: Array, T_deck_tips: Pose, inner: float, margin: float = 0.0
@@ -85,7 +111,8 @@ class Fingers:
         middle, to `margin` beyond its outer face.
         """
         x, y, z = T_deck_tips.inverse().apply(points).T
-        level = np.abs(y) < self.half_height + 0.004
+        x = x - np.interp(z, *self.front.T)
+        level = np.abs(y - self.middle) < self.half_height + 0.004
         right, left = (
             _nearest(x[level & (side * z > inner) & (side * z < side * outer + margin)])
             for side, outer in ((-1, self.right), (1, self.left))

@@ -9,8 +9,8 @@ import numpy as np
 
 from spaniel.errors import SpanielError
 from spaniel.geometry import Array, Intrinsics
-from spaniel.manipulation.shelf.spines import Spine
-from spaniel.manipulation.shelf.view import View
+from spaniel.manipulation.shelf.spines import Spine, same_hue
+from spaniel.manipulation.shelf.view import Picture
 from spaniel.manipulation.shelf.workcell import GaveUp
 from spaniel.perception.colours import COLOURS, colour_gap, lab
 
@@ -35,12 +35,16 @@ def _best(spines: Sequence[Spine], misfits: Array, worst: float, tie: float, wha
 @dataclass(frozen=True)
 class ByColour:
     colour: str = "red"
+    strict: bool = False
+    """Whether a spine must be of that very colour, and not merely the nearest to it."""
 
-    def choose(self, view: View, spines: Sequence[Spine]) -> Spine:
+    def choose(self, view: Picture, spines: Sequence[Spine]) -> Spine:
         gaps = {name: colour_gap([spine.colour for spine in spines], name) for name in COLOURS}
         own = gaps.pop(self.colour)
         # Real covers are far from the pure colours, so a spine also counts if no other name suits it as well.
-        plausible = (own < 16.0) | (own + 4.0 < np.min(list(gaps.values()), axis=0))
+        plausible = (
+            own < 14.0 if self.strict else (own < 16.0) | (own + 4.0 < np.min([*gaps.values()], axis=0))
+        )
         return _best(spines, own + 100 * ~plausible, 40.0, 7.0, self.colour)
 
 
@@ -57,8 +61,8 @@ class ByPixel:
                 f"Pixel {self.x:g},{self.y:g} is outside the {lens.width} x {lens.height} image."
             )
 
-    def choose(self, view: View, spines: Sequence[Spine]) -> Spine:
-        self.check_inside(view.frame.intrinsics)
+    def choose(self, view: Picture, spines: Sequence[Spine]) -> Spine:
+        self.check_inside(view.lens)
         outlines = [view.pixels(spine.corners()).astype(np.float32) for spine in spines]
         centre = (int(self.x) + 0.5, int(self.y) + 0.5)
         outside = np.array([-cv2.pointPolygonTest(outline, centre, True) for outline in outlines])
@@ -77,7 +81,7 @@ class ByPlace:
     def index(self) -> int:
         return self.place - (self.place > 0)
 
-    def choose(self, view: View, spines: Sequence[Spine]) -> Spine:
+    def choose(self, view: Picture, spines: Sequence[Spine]) -> Spine:
         if abs(self.place) > len(spines):
             raise GaveUp("not_found", f"There is no place {self.place}: {len(spines)} books are in view.")
         return spines[self.index]
@@ -88,16 +92,17 @@ class ByPhoto:
     """A photograph that is cropped to the spine. It may lie on its side or be upside down."""
 
     image: Array
+    strict: bool = False
 
     def upright(self) -> Array:
         height, width, _ = self.image.shape
         return np.ascontiguousarray(np.rot90(self.image, -1 if width > height else 0))
 
-    def choose(self, view: View, spines: Sequence[Spine]) -> Spine:
+    def choose(self, view: Picture, spines: Sequence[Spine]) -> Spine:
         photos = [_thumbnail(np.rot90(self.upright(), turns)) for turns in (0, 2)]
         seen = [_thumbnail(spine.picture(view)) for spine in spines]
         misfits = np.array([min(_photo_misfit(photo, picture) for photo in photos) for picture in seen])
-        return _best(spines, misfits, 1.0, 0.2, "the photograph")
+        return _best(spines, misfits, 0.6 if self.strict else 1.0, 0.2, "the photograph")
 
 
 def _thumbnail(image: Array) -> Array:
@@ -116,10 +121,28 @@ def _photo_misfit(photo: Array, seen: Array) -> float:
     return float(2 * (1 - correlation) + gaps.min() / 40)
 
 
-Wanted = ByColour | ByPixel | ByPlace | ByPhoto
+@dataclass(frozen=True, eq=False)
+class AsBefore:
+    """A spine that was read earlier, with its row. The robot's pose may have slipped by more than a book since."""
+
+    spine: Spine
+    row: Sequence[Spine]
+
+    def choose(self, view: Picture, spines: Sequence[Spine]) -> Spine:
+        now, then = (np.array([(s.centre, s.width, s.top) for s in row]) for row in (spines, self.row))
+        misfits = []
+        for spine in spines:
+            slip = np.array([spine.centre - self.spine.centre, 0, 0])
+            gaps = (np.abs(now[:, None] - slip - then) / (0.012, 0.02, 0.04)).sum(axis=2)
+            alike = same_hue(spine.colour, self.spine.colour) and abs(spine.width - self.spine.width) < 0.007
+            misfits.append(gaps.min(axis=1).clip(max=1).mean() + 4 * abs(slip[0]) if alike else 9.0)
+        return _best(spines, np.array(misfits), 0.9, 0.04, "the book that was read here")
 
 
-def choose(wanted: Wanted, view: View, spines: Sequence[Spine]) -> Spine:
+Wanted = ByColour | ByPixel | ByPlace | ByPhoto | AsBefore
+
+
+def choose(wanted: Wanted, view: Picture, spines: Sequence[Spine]) -> Spine:
     """The wanted one of a row's spines, which are in order from the left."""
     if not spines:
         raise GaveUp("not_found", "No book is in view.")

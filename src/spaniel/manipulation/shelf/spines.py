@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from spaniel.geometry import Array
-from spaniel.manipulation.shelf.view import View
+from spaniel.manipulation.shelf.view import Picture, View
 
 _STEP = 0.001
 _ON_FACE = 0.006
@@ -72,7 +72,7 @@ class Spine:
         corners = self.lattice(np.array([0.5, -0.5]) * self.width, np.array([self.top, self.bottom]))
         return corners.reshape(4, 3)[[0, 1, 3, 2]]
 
-    def picture(self, view: View) -> Array:
+    def picture(self, view: Picture) -> Array:
         """The spine as if seen square on, at about a millimetre a pixel."""
         lefts = np.arange(self.width / 2 - _STEP / 2, -self.width / 2, -_STEP)
         return view.sample(self.lattice(lefts, np.arange(self.top, self.bottom, -_STEP)))[0]
@@ -219,11 +219,11 @@ def follow(view: View, spine: Spine, lowest: float = -math.inf) -> Spine | None:
     if np.count_nonzero(column) < 20:
         return None
     parts = snap(view, replace(spine, front=_nearest_face(points[column, 0])), lowest)
-    alike = [part for part in parts if part.overlap(spine) > 0.6 and _same_hue(part.colour, spine.colour)]
+    alike = [part for part in parts if part.overlap(spine) > 0.6 and same_hue(part.colour, spine.colour)]
     return max(alike, key=lambda part: part.width, default=None)
 
 
-def _same_hue(a: Array, b: Array) -> bool:
+def same_hue(a: Array, b: Array) -> bool:
     """Whether two colours differ by no more than a change of exposure."""
     gain = np.clip(a @ b / (b @ b + 1e-9), 0.6, 1.6)
     return bool(np.linalg.norm(a - gain * b) < 0.2)

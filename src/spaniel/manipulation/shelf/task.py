@@ -10,7 +10,7 @@ import numpy as np
 from spaniel.geometry import Array, Pose, rotation_about
 from spaniel.manipulation.shelf.calibration import sideways_error
 from spaniel.manipulation.shelf.events import Attempt, Listener, Step
-from spaniel.manipulation.shelf.moves import STANDOFF, Move, T_hand_tips
+from spaniel.manipulation.shelf.moves import STANDOFF, Dipped, Move, T_hand_tips
 from spaniel.manipulation.shelf.naming import Wanted, choose
 from spaniel.manipulation.shelf.rows import fit_spines
 from spaniel.manipulation.shelf.safety import FreeSpace
@@ -19,9 +19,12 @@ from spaniel.manipulation.shelf.view import View
 from spaniel.manipulation.shelf.workcell import HAND_FACING_DECK, GaveUp, Limits, Workcell
 from spaniel.perception.segmenters import Segmenter, centroid
 from spaniel.robot import Camera, Motion, Robot
+from spaniel.robot.protocols import Hinged
 from spaniel.robot.skill import Skill, finish, fresh_frame, pause
 
 _LIFT = 0.012
+_CREEP = 0.03
+_LIGHT_TOUCH = 4.0
 _PATIENCE = 3.0
 """Seconds that a motion may take beyond its length at full speed."""
 
@@ -41,11 +44,14 @@ class ShelfTask:
     segment: Segmenter
     limits: Limits = field(default_factory=Limits)
     listener: Listener = lambda event: None
+    dip: float = 0.0
+    """How far the hand points down as it goes in among the books."""
     pushes: int = field(default=0, init=False)
     calibrated: bool = field(default=False, init=False)
     """Whether the sight of the fingers has corrected the camera, which the first look tries."""
 
     def __post_init__(self) -> None:
+        self.shape = Dipped(self.robot.gripper.shape, self.dip) if self.dip else self.robot.gripper.shape
         self._T_world_deck = self.workcell.deck.T_world_deck
         self._T_deck_lookout = self._T_deck_hand()
         self._correction = np.zeros(3)
@@ -59,7 +65,7 @@ class ShelfTask:
     def tips(self) -> Pose:
         """Where the fingertips are, in the deck frame."""
         gripper = self.robot.gripper
-        return self._T_deck_hand() @ T_hand_tips(gripper.shape, gripper.state().opening)
+        return self._T_deck_hand() @ T_hand_tips(self.shape, gripper.state().opening)
 
     def glance(self) -> Skill[View]:
         """A fresh view, with the hand wherever it is."""
@@ -85,7 +91,7 @@ class ShelfTask:
 
     def _calibrate(self, view: View) -> View:
         gripper, hand = self.robot.gripper, self._T_deck_hand()
-        if (error := sideways_error(view, gripper.shape, gripper.state().opening, hand)) is None:
+        if (error := sideways_error(view, self.shape, gripper.state().opening, hand)) is None:
             return view
         self._correction, self.calibrated = -error * hand.rotation[:, 2], True
         return view.moved(view.T_deck_camera.shifted(self._correction))
@@ -138,12 +144,13 @@ class ShelfTask:
             self._at_x(self._T_deck_hand(), self._T_deck_lookout.position[0]), self.limits.free_speed
         )
         if self.camera.on_hand:
-            yield from self._travel(self._T_deck_lookout, self.limits.free_speed)
+            widest = self.shape.max_opening
+            yield from self._travel(self._T_deck_lookout, self.limits.free_speed, widest)
         self._away = False
 
     def stroke(self, move: Move) -> Skill[bool]:
         """Go to a move's start and make its stroke. Returns False if force stopped it short."""
-        shape, limits = self.robot.gripper.shape, self.limits
+        shape, limits = self.shape, self.limits
         T_tips_hand = T_hand_tips(shape, move.opening).inverse()
         start = Pose(move.T_deck_tips.rotation, move.start) @ T_tips_hand
         # The hand crosses the row only in a lane before the foremost book.
@@ -176,11 +183,28 @@ class ShelfTask:
             speed = limits.carry_speed if state.holding else limits.free_speed
         self._away = True
         self.pushes += bool(goal[0] > max(now[0], self._lane + STANDOFF / 2))
-        return (yield from self._go(T_deck_tips @ T_hand_tips(gripper.shape, state.opening).inverse(), speed))
+        return (yield from self._go(T_deck_tips @ T_hand_tips(self.shape, state.opening).inverse(), speed))
 
     def ease_off(self, distance: float) -> Skill[None]:
         """Draw the hand straight back a little, with whatever it holds."""
         yield from self._travel(self._T_deck_hand().shifted((-distance, 0, 0)), self.limits.contact_speed)
+
+    def close_in(self, thickness: float) -> Skill[None]:
+        """Bring a fixed jaw up to a book while the other closes, so that neither shoves the row along."""
+        shape, tips = self.shape, self.tips()
+        if isinstance(shape, Hinged):
+            for opening in np.linspace(self.robot.gripper.state().opening, thickness + 0.002, 3)[1:].tolist():
+                yield from self._go(tips @ T_hand_tips(shape, opening).inverse(), _CREEP, opening)
+
+    def give_way(self) -> Skill[None]:
+        """Move sideways until a book that a fixed jaw holds no longer presses on its neighbour."""
+        sensor = self.robot.force_sensor
+        for _ in range(8 if sensor and isinstance(self.shape, Hinged) else 0):
+            assert sensor is not None
+            if abs(side := sensor.force() @ self._T_world_deck.rotation[:, 1]) < _LIGHT_TOUCH:
+                break
+            hand = self._T_world_deck @ self._T_deck_hand().shifted((0, math.copysign(0.001, side), 0))
+            yield from finish(self.robot.arm.move_hand(hand, self.robot.clock.now() + _PATIENCE, _CREEP))
 
     def squeeze(self) -> Skill[float | None]:
         """Close the fingers. Returns the thickness of what they hold, or None if that is nothing."""
@@ -193,7 +217,7 @@ class ShelfTask:
 
     def pull_out(self) -> Skill[None]:
         """Draw the held book clear of the shelf, and check that it is still held."""
-        clear = -self.limits.deepest_book - self.robot.gripper.shape.reach + STANDOFF
+        clear = -self.limits.deepest_book - self.shape.reach + STANDOFF
         lifted = self._T_deck_hand().shifted((0, 0, _LIFT))
         # The pull replaces the lift on the way, so that the book neither scrapes the deck nor waits.
         (lift,) = self._start(lifted.shifted((-_LIFT / 4, 0, 0)), self.limits.carry_speed)
@@ -224,7 +248,7 @@ class ShelfTask:
         gripper, T_world_table = self.robot.gripper, self.workcell.T_world_table
         if T_world_table is None:
             return
-        thickness, shape = gripper.state().opening, gripper.shape
+        thickness, shape = gripper.state().opening, self.shape
         # The book's head points to the table's left, and the jaw that was on the left is underneath.
         flat = rotation_about("x", -math.pi / 2) @ HAND_FACING_DECK
         tips = Pose(flat, np.array([-0.008, 0.0, thickness / 2 + 0.001]))

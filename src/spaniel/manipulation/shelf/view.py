@@ -1,12 +1,14 @@
 """One RGB-D frame, in the deck frame."""
 
 from functools import cached_property, lru_cache
+from typing import Protocol
 
 import cv2
 import numpy as np
 
 from spaniel.geometry import Array, Intrinsics, Pose
 from spaniel.manipulation.shelf.workcell import GaveUp
+from spaniel.perception.rgbd import smoothed
 from spaniel.robot import Frame
 
 
@@ -16,12 +18,15 @@ def _unit_depth_points(intrinsics: Intrinsics) -> Array:
     return intrinsics.unproject(np.stack([columns, rows], axis=-1) + 0.5).astype(np.float32)
 
 
-def _smoothed(depth: Array) -> Array:
-    """Close holes of a few pixels, then take a median, which cuts the noise to a quarter and keeps edges."""
-    depth = depth.astype(np.float32)
-    for _ in range(2):
-        depth = np.where(depth > 0, depth, cv2.dilate(depth, np.ones((3, 3), np.uint8)))
-    return cv2.medianBlur(depth, 5)
+class Picture(Protocol):
+    """What a book is named in: one view, or a whole case put together from several."""
+
+    @property
+    def lens(self) -> Intrinsics: ...
+
+    def pixels(self, points: Array) -> Array: ...
+
+    def sample(self, points: Array) -> tuple[Array, Array]: ...
 
 
 class View:
@@ -35,7 +40,8 @@ class View:
         if frame.image is None or frame.image.ndim != 3 or frame.depth is None:
             raise GaveUp("no_image", f'The camera "{frame.camera}" does not give both colour and depth.')
         self.frame, self.image, self.T_deck_camera = frame, frame.image, T_deck_camera
-        self.depth = _smoothed(frame.depth) if depth is None else depth
+        self.lens = frame.intrinsics
+        self.depth = smoothed(frame.depth) if depth is None else depth
 
     def moved(self, T_deck_camera: Pose) -> "View":
         """The same frame, under another belief about where the camera is."""

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import mujoco
 import numpy as np
 from bosdyn.api import robot_state_pb2 as api
 
@@ -24,7 +23,6 @@ class State:
     def __init__(self, machine: Machine, estop: Estop) -> None:
         self._machine, self._estop, data = machine, estop, machine.physics.data
         self._joints = {f"arm0.{joint.name}": data.joint(joint.name) for joint in (*spot.JOINTS, spot.FINGER)}
-        self._claw = [machine.physics.model.body(name).id for name in ("hand", "finger")]
 
     def get_robot_state(self, request: Any) -> Fields:
         machine, power, stop = self._machine, api.PowerState, api.EStopState
@@ -91,8 +89,8 @@ class State:
         }
 
     def _force(self) -> Array:
-        """Of all contacts on the claw, in the hand's frame."""
-        model, data = self._machine.physics.model, self._machine.physics.data
-        mujoco.mj_rnePostConstraint(model, data)
-        force: Array = data.cfrc_ext[self._claw, 3:].sum(axis=0) @ data.xmat[self._claw[0]].reshape(3, 3)
+        """In the hand's frame."""
+        robot = self._machine.robot
+        assert robot.force_sensor is not None
+        force: Array = robot.force_sensor.force() @ robot.arm.state().T_world_hand.rotation
         return force
