@@ -38,9 +38,9 @@ class Workspace:
         here, walls = robot.arm.state().T_world_body.position[:2], walker.floor.tall.points()
         self._walls = cKDTree(walls[np.linalg.norm(walls - here, axis=1) < 2.0])
 
-    def carry(self, corners: Array) -> None:
-        """Keep a large load off the walls too, given its corners (N, 3) in the hand frame."""
-        self._load = corners
+    def carry(self, points: Array) -> None:
+        """Keep a large load off the walls too, given points (N, 3) on it in the hand frame."""
+        self._load = points
 
     def deadline(self) -> float:
         return self.robot.clock.now() + MOVE_SECONDS
@@ -150,7 +150,16 @@ class Workspace:
                 else [hub, self._postures.look(float(np.clip(pan, *self._postures.pan_range)), tilt)]
             )
         first, last = hubs
-        return [[goal], [*first[:1], *last[:1], goal], [*first, *last[::-1], goal]]
+        routes = [[goal], [*first[:1], *last[:1], goal], [*first, *last[::-1], goal]]
+        if len(self._load):  # A long load would swing out, so it first goes straight up.
+            hand, lift = kinematics.forward(start), [start]
+            for rise in np.arange(0.15, kinematics.forward(goal).position[2] - hand.position[2], 0.15):
+                joints = kinematics.inverse(hand.shifted((0, 0, rise)), lift[-1])
+                if joints is None or np.abs(joints - lift[-1]).max() > 1.0:
+                    break
+                lift.append(joints)
+                routes.append([*lift[2:-1:2], joints, goal])
+        return routes
 
     def _clear(self, postures: Array, opening: float, T_world_body: Pose | None = None) -> bool:
         """Whether the links and the gripper stay off the walls in each of these postures (N, joints)."""

@@ -23,7 +23,7 @@ class Front:
         """`views` are in the case frame."""
         self.case, self._views = case, views
         self.lens = Intrinsics.centred(round(case.width / PIXEL), round(TOP / PIXEL), 1.0)
-        self._eyes = np.array([view.T_deck_camera.position[1:] for view in views])
+        self._aims = np.array([view.on_plane((view.lens.cx, view.lens.cy), 0.0)[1:] for view in views])
         self._places = [(row, spine) for row, spines in enumerate(case.rows) for spine in spines]
         self._spines = [_raised(spine, case.openings[row][0]) for row, spine in self._places]
         self._gain = np.ones(3)
@@ -37,9 +37,9 @@ class Front:
         return pixels
 
     def sample(self, points: Array) -> tuple[Array, Array]:
-        """From the view that was taken nearest to them."""
+        """From the view that was aimed nearest to them."""
         middle = points.mean(axis=(0, 1))[1:]
-        colours, x = self._views[int(np.linalg.norm(self._eyes - middle, axis=1).argmin())].sample(points)
+        colours, x = self._views[int(np.linalg.norm(self._aims - middle, axis=1).argmin())].sample(points)
         return (colours * self._gain).clip(0, 255).astype(np.uint8), x
 
     def image(self) -> Array:

@@ -36,7 +36,7 @@ LIMITS = Limits(force=40.0)
 _OVERVIEW, _READING, _LOOKOUT = 0.65, 0.45, 0.38
 """How far the camera is from the case when it measures it, reads a row, and looks at one book."""
 _OVERVIEW_HEIGHT = 1.0
-_OVERVIEW_TURNS = ((0.35, 0.66), (-0.35, 0.66), (-0.35, -0.25), (0.35, -0.25))
+_OVERVIEW_TURNS = ((0.3, 0.66), (-0.3, 0.66), (-0.3, -0.25), (0.3, -0.25))
 """To the left, and down."""
 _STRIP = 0.28
 """The stretch of a row that one view reads."""
@@ -97,8 +97,8 @@ def read_case(workspace: Workspace, T_world_guess: Pose, segment: Segmenter) -> 
     robot, clouds = workspace.robot, []
     depth_camera = robot.depth_cameras["hand"]
     for pan, dip in _OVERVIEW_TURNS:
-        eye = np.array([-_OVERVIEW, 0, _OVERVIEW_HEIGHT])
         way = rotation_about("z", pan) @ rotation_about("y", dip)[:, 0]
+        eye = np.array([-_OVERVIEW, (READING_DISTANCE - _OVERVIEW) * math.tan(pan), _OVERVIEW_HEIGHT])
         frame = yield from _frame_from(
             workspace, depth_camera, T_world_guess @ Pose.looking_at(eye, eye + way)
         )
@@ -110,8 +110,10 @@ def read_case(workspace: Workspace, T_world_guess: Pose, segment: Segmenter) -> 
     case.rows = [[] for _ in case.openings]
     for row, left, half in _strips(case):
         deck = case.deck(row)
-        eye = np.array([-_READING, left, min(deck.height, 0.3) / 2])
-        T_world_camera = deck.T_world_deck @ Pose.looking_at(eye, eye * (0, 1, 1))
+        # Looking away from the shoulder spares the wrist a half turn between strips.
+        aim = np.array([0, left, min(deck.height, 0.3) / 2])
+        eye = aim - _READING * np.array([1, left / READING_DISTANCE, 0])
+        T_world_camera = deck.T_world_deck @ Pose.looking_at(eye, aim)
         frame = yield from _frame_from(workspace, camera, T_world_camera)
         view = View(frame, deck.T_world_deck.inverse() @ frame.T_world_camera)
         views.append(view.moved(T_case_world @ frame.T_world_camera))
@@ -192,9 +194,9 @@ def back_out(workspace: Workspace, case: Case, keep: bool) -> Skill[None]:
 
 
 def held_book(robot: Robot, dip: float) -> Array:
-    """The corners (8, 3), in the hand frame, of the largest book that the gripper may be holding."""
+    """Points (N, 3), in the hand frame, that span the largest book that the gripper may be holding."""
     opening = robot.gripper.state().opening
-    corners = product((-GRIP, LIMITS.deepest_book - GRIP), (-0.19, 0.07), (-opening / 2, opening / 2))
+    corners = product(np.linspace(0, LIMITS.deepest_book, 5) - GRIP, np.linspace(-0.19, 0.07, 4), (0,))
     return T_hand_tips(Dipped(robot.gripper.shape, dip), opening).apply(list(corners))
 
 
