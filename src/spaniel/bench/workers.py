@@ -126,5 +126,5 @@ def _play(module: str, episode: Episode) -> Outcome:
         outcome = cast(Suite, import_module(module)).play(episode)
         json.dumps(asdict(outcome), allow_nan=False)
     except Exception as error:  # Described here, since not every exception survives pickling.
-        return Outcome(False, error=f"{type(error).__name__}: {error}")
+        return Outcome(False, error=f"{type(error).__name__}: {error}".splitlines()[0])
     return outcome

@@ -15,6 +15,8 @@ MOVE_SECONDS = 8.0
 HAND_SPEED = 0.5
 ABOVE_THINGS = 0.33
 """A hand this high passes over anything loose on the floor."""
+_LOADED_SPEED = 0.9
+"""Radians a second. A large load works its way out of a claw that swings faster."""
 _SPARE = 0.02
 _ROOMY = 0.7
 _LINK_RADIUS = 0.045
@@ -99,8 +101,9 @@ class Workspace:
         return None
 
     def follow(self, route: list[Array]) -> Skill[bool]:
+        speed = _LOADED_SPEED if len(self._load) else None
         for joints in route:
-            if not (yield from finish(self.robot.arm.move_joints(joints, self.deadline()))):
+            if not (yield from finish(self.robot.arm.move_joints(joints, self.deadline(), speed))):
                 return False
         return True
 

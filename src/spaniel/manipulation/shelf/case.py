@@ -3,6 +3,7 @@
 The case frame has its origin on the floor under the middle of the front edge, x into the case and z up.
 """
 
+import math
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -40,9 +41,11 @@ def measure_case(points: Array, T_world_guess: Pose) -> Case | None:
 
     Boards are told from books by standing further forward along their whole length.
     """
-    if (T_world_front := _front(points, T_world_guess)) is None:
+    if (front := _front(points, T_world_guess)) is None:
         return None
+    T_world_front, lean, pivot = front
     x, y, z = T_world_front.inverse().apply(points).T
+    x = x + lean * (z - pivot)
     near = (x > -0.03) & (x < 0.6) & (np.abs(y) < 0.8) & (z > 0.02)
     x, y, z = x[near], y[near], z[near]
     edge, middle = x < _FOREMOST, np.abs(y) < 0.2
@@ -69,23 +72,27 @@ def measure_case(points: Array, T_world_guess: Pose) -> Case | None:
     )
 
 
-def _front(points: Array, T_world_guess: Pose) -> Pose | None:
-    """The guess, turned until the surfaces near it are flattest, and moved onto the foremost of them."""
+def _front(points: Array, T_world_guess: Pose) -> tuple[Pose, float, float] | None:
+    """The guess, turned until the surfaces near it are flattest, and moved onto the foremost of them.
+
+    Also how far the front seems to lean about which height, as a camera that is a little off makes it.
+    """
     x, y, z = T_world_guess.inverse().apply(points[::3]).T
     face = (np.abs(x) < 0.12) & (np.abs(y) < 0.4) & (z > 0.1)
     if np.count_nonzero(face) < 500:
         return None
-    x, y = x[face], y[face]
+    middle = float(np.median(z[face]))
+    x, y, z = x[face], y[face], z[face] - middle
 
-    def sharpness(turn: float) -> float:
-        counts = np.bincount(((x + y * turn + 0.3) / 0.001).astype(int)).astype(float)
-        return float((np.convolve(counts, np.bartlett(9)) ** 2).sum())
+    def flattest(x: Array, along: Array, slopes: Array) -> float:
+        counts = (np.bincount(((x + along * slope + 0.4) / 0.001).astype(int)) for slope in slopes)
+        return float(slopes[np.argmax([(np.convolve(each, np.bartlett(9)) ** 2).sum() for each in counts])])
 
-    turn = max(np.arange(-0.25, 0.25, 0.01), key=sharpness)
-    turn = max(turn + np.arange(-0.01, 0.01, 0.001), key=sharpness)
-    return T_world_guess @ Pose.from_planar(
-        float(np.percentile(x + y * turn, 6)), 0.0, float(np.arctan(turn))
-    )
+    turn = flattest(x, y, np.arange(-0.25, 0.25, 0.01))
+    lean = flattest(x + y * turn, z, np.arange(-0.03, 0.03, 0.002))
+    turn = flattest(x + z * lean, y, turn + np.arange(-0.01, 0.01, 0.001))
+    front = float(np.percentile(x + y * turn + z * lean, 6))
+    return T_world_guess @ Pose.from_planar(front, 0.0, math.atan(turn)), lean, middle
 
 
 def _bars(across: Array, along: Array, edge: Array, share: float) -> list[tuple[float, float]]:

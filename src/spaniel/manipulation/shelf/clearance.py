@@ -137,9 +137,10 @@ def clearance(task: ShelfTask) -> Skill[None]:
     shape, lessons = task.shape, Lessons(0.005 if task.calibrated else 0.0075)
     masks = task.segment(view.image)
     spines, target = task.find(view, masks)
-    row, last = spines, None
+    row, last, proven = spines, None, None
     for _ in range(_MOST_MOVES):
-        move = plan(view, target, row, shape, lessons)
+        # The stroke that has just made room is known to miss the target, which a new estimate is not.
+        move = proven or plan(view, target, row, shape, lessons)
         task.listener(Step(view, target, move, masks, spines))
         arrived = yield from task.stroke(move)
         between = None
@@ -158,8 +159,11 @@ def clearance(task: ShelfTask) -> Skill[None]:
             raise GaveUp("lost", "The book is no longer where it stood, and no other is taken in its place.")
         # If it went in with a finger, or a push changed nothing, the book is wider than it looks.
         repeated = last is not None and last.T_deck_tips.distance_to(move.T_deck_tips) < 0.005
-        if found.front > target.front + 0.008 or (repeated and move.kind == "push"):
+        stayed = found.front < target.front + 0.008
+        if not stayed or (repeated and move.kind == "push"):
             lessons.one_at_a_time, lessons.margin = True, lessons.margin + 0.003
+        made_room = task.camera.on_hand and move.kind == "straddle" and arrived and stayed
+        proven = replace(move, kind="grasp", touches=(), doubtful=False) if made_room else None
         target, last = found, move
     raise GaveUp("no_room", f"After {_MOST_MOVES} moves the fingers still have no room.")
 

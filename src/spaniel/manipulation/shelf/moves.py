@@ -96,7 +96,7 @@ class Fingers:
         length = shape.reach - shape.palm
         outline = T_hand_tips(shape, opening).inverse().apply(shape.outline(opening))
         _, y, z = (fingers := outline[outline[:, 0] > 1e-6 - length]).T
-        hull = ConvexHull(fingers[:, [2, 0]])
+        hull = ConvexHull([*fingers[:, [2, 0]], (0.0, -1.0)])
         front = hull.points[np.unique(hull.simplices[hull.equations[:, 1] > 1e-6])]
         return cls(
             length, np.ptp(y) / 2, (y.max() + y.min()) / 2, z.min(), z.max(), front[np.argsort(front[:, 0])]

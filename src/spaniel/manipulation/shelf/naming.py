@@ -130,13 +130,14 @@ class AsBefore:
 
     def choose(self, view: Picture, spines: Sequence[Spine]) -> Spine:
         now, then = (np.array([(s.centre, s.width, s.top) for s in row]) for row in (spines, self.row))
-        misfits = []
-        for spine in spines:
-            slip = np.array([spine.centre - self.spine.centre, 0, 0])
-            gaps = (np.abs(now[:, None] - slip - then) / (0.012, 0.02, 0.04)).sum(axis=2)
-            alike = same_hue(spine.colour, self.spine.colour) and abs(spine.width - self.spine.width) < 0.007
-            misfits.append(gaps.min(axis=1).clip(max=1).mean() + 4 * abs(slip[0]) if alike else 9.0)
-        return _best(spines, np.array(misfits), 0.9, 0.04, "the book that was read here")
+        slips = np.arange(-0.06, 0.06, 0.001)
+        gaps = np.abs(now[:, None] - then - slips[:, None, None, None] * (1, 0, 0)) / (0.012, 0.02, 0.04)
+        misfits = gaps.sum(axis=3).min(axis=2).clip(max=1).mean(axis=1) + 4 * np.abs(slips)
+        middle = self.spine.point((self.spine.bottom + self.spine.top) / 2, slips[misfits.argmin()])
+        for spine in spines if misfits.min() < 0.9 else ():
+            if spine.covers(middle, -0.003) and same_hue(spine.colour, self.spine.colour):
+                return spine
+        raise GaveUp("lost", "The book is no longer where it was read, and no other is taken in its place.")
 
 
 Wanted = ByColour | ByPixel | ByPlace | ByPhoto | AsBefore

@@ -107,7 +107,7 @@ def read_case(workspace: Workspace, T_world_guess: Pose, segment: Segmenter) -> 
     if (case := measure_case(np.vstack(clouds), T_world_guess)) is None:
         return None
     camera, views, T_case_world = _rgbd(robot), [], case.T_world_case.inverse()
-    case.rows = [[] for _ in case.openings]
+    sightings: list[tuple[float, int, Spine]] = []
     for row, left, half in _strips(case):
         deck = case.deck(row)
         # Looking away from the shoulder spares the wrist a half turn between strips.
@@ -119,12 +119,16 @@ def read_case(workspace: Workspace, T_world_guess: Pose, segment: Segmenter) -> 
         views.append(view.moved(T_case_world @ frame.T_world_camera))
         masks = segment(view.image)
         yield
-        for spine in fit_spines(view, masks, deck):
-            if abs(spine.centre - left) < half + 0.012 and all(
-                spine.overlap(old) < 0.5 for old in case.rows[row]
-            ):
-                case.rows[row].append(replace(spine, mask=None))
-        case.rows[row].sort(key=lambda spine: -spine.centre)
+        sightings += [
+            (abs(spine.centre - left) - half, row, spine) for spine in fit_spines(view, masks, deck)
+        ]
+    case.rows = [[] for _ in case.openings]
+    # Near the edge of a view a spine may be cut short, so the most central sighting of each counts.
+    for outside, row, spine in sorted(sightings, key=lambda sighting: sighting[0]):
+        if outside < 0.02 and all(spine.overlap(other) < 0.5 for other in case.rows[row]):
+            case.rows[row].append(replace(spine, mask=None))
+    for spines in case.rows:
+        spines.sort(key=lambda spine: -spine.centre)
     return Front(case, views) if any(case.rows) else None
 
 
