@@ -83,14 +83,19 @@ class ShelfErrands:
             return None
         if self._hollows[0] is not state.faces.recesses:
             self._hollows = state.faces.recesses, state.faces.hollows()
-        lately = math.inf if state.search_ended else self._robot.clock.now() - 20.0
-        hollows = [
-            hollow
-            for hollow in self._hollows[1]
-            if not self.errands.orders.fence.forbids(hollow)
-            and not any(time > lately for time in self._visits_to(hollow))
-        ]
-        return min(hollows, key=lambda hollow: math.dist(hollow[:2], self._walker.pose()[:2]), default=None)
+        here, lately = self._walker.pose()[:2], self._robot.clock.now() - 20.0
+
+        def due(hollow: Array) -> bool:
+            """One that could not be read waits until the robot next comes by, or has nothing else to do."""
+            visits = self._visits_to(hollow)
+            return (
+                not visits
+                or bool(state.search_ended)
+                or (visits[-1] < lately and math.dist(hollow[:2], here) < 3)
+            )
+
+        hollows = [one for one in self._hollows[1] if due(one) and not self.errands.orders.fence.forbids(one)]
+        return min(hollows, key=lambda hollow: math.dist(hollow[:2], here), default=None)
 
     def read(self) -> Skill[None]:
         """Walk up to a hollow, and read it if it is a bookcase."""

@@ -37,6 +37,7 @@ class Library:
     books: Mapping[str, tuple[Wanted, int]] = field(default_factory=dict)
     reserved: Collection[str] = ()
     """The colours that were asked for, which no other book has."""
+    seed: int = 0
 
 
 def _rectangle(x0: float, x1: float, half: float) -> Array:
@@ -66,7 +67,12 @@ def plan_library(
             f"{_BACK + _AISLE:.1f} m of free floor before it."
         )
     books = {label: (asked[label], number % len(poses)) for number, label in enumerate(present)}
-    return Library(poses, books, [one.colour for one in asked.values() if isinstance(one, ByColour)])
+    return Library(
+        poses,
+        books,
+        [one.colour for one in asked.values() if isinstance(one, ByColour)],
+        int(rng.integers(2**31)),
+    )
 
 
 def _places(site: Site, count: int, keep_clear: Array, rng: np.random.Generator) -> list[Pose]:
@@ -106,9 +112,9 @@ def with_cases(plan: FloorPlan, library: Library) -> FloorPlan:
     return replace(plan, free=free.view(bool))
 
 
-def add_library(spec: mujoco.MjSpec, library: Library, rng: np.random.Generator) -> dict[str, str]:
+def add_library(spec: mujoco.MjSpec, library: Library) -> dict[str, str]:
     """Add the cases, in which every book is loose. Returns the body of each wanted book, by its label."""
-    bodies: dict[str, str] = {}
+    bodies, rng = dict[str, str](), np.random.default_rng(library.seed)
     for number, pose in enumerate(library.poses):
         here = {label: wanted for label, (wanted, case) in library.books.items() if case == number}
         rows, slots = _rows(here, rng)

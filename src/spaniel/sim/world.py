@@ -103,7 +103,7 @@ def scene_of(layout: Layout, rng: np.random.Generator, plain: bool = False) -> m
     add_floor(spec, rng, plain)
     add_blocks(spec, layout.building.walls, layout.building.furniture, rng, plain)
     add_spot(spec)
-    books = add_library(spec, layout.library, rng)
+    books = add_library(spec, layout.library)
     for number, thing in enumerate(layout.things):
         if thing.label in books:
             spec.body(books[thing.label]).name = f"thing{number}"
@@ -133,7 +133,7 @@ class World:
         self.renderer = Renderer(model, random_lighting(rng))
         self.spot = SimSpot(self.physics, self.renderer, rng, drift)
         if layout.library.poses:
-            self.spot.miscalibrate_hand(rng)
+            self.spot.miscalibrate_hand(np.random.default_rng([layout.library.seed, 1]))
         self.bodies = np.array([model.body(f"thing{number}").id for number in range(len(layout.things))], int)
 
     def positions(self) -> Array:

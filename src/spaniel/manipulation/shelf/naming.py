@@ -102,7 +102,7 @@ class ByPhoto:
         photos = [_thumbnail(np.rot90(self.upright(), turns)) for turns in (0, 2)]
         seen = [_thumbnail(spine.picture(view)) for spine in spines]
         misfits = np.array([min(_photo_misfit(photo, picture) for photo in photos) for picture in seen])
-        return _best(spines, misfits, 0.6 if self.strict else 1.0, 0.2, "the photograph")
+        return _best(spines, misfits, 0.4 if self.strict else 1.0, 0.2, "the photograph")
 
 
 def _thumbnail(image: Array) -> Array:
@@ -128,13 +128,21 @@ class AsBefore:
     spine: Spine
     row: Sequence[Spine]
 
-    def choose(self, view: Picture, spines: Sequence[Spine]) -> Spine:
-        now, then = (np.array([(s.centre, s.width, s.top) for s in row]) for row in (spines, self.row))
-        slips = np.arange(-0.06, 0.06, 0.001)
+    def slip(self, spines: Sequence[Spine]) -> float:
+        """How far to the left the row now seems to be."""
+        now, then = (
+            np.reshape([(s.centre, s.width, s.top) for s in row], (-1, 3)) for row in (spines, self.row)
+        )
+        slips = np.arange(-0.06, 0.06, 0.0005)
         gaps = np.abs(now[:, None] - then - slips[:, None, None, None] * (1, 0, 0)) / (0.012, 0.02, 0.04)
-        misfits = gaps.sum(axis=3).min(axis=2).clip(max=1).mean(axis=1) + 4 * np.abs(slips)
-        middle = self.spine.point((self.spine.bottom + self.spine.top) / 2, slips[misfits.argmin()])
-        for spine in spines if misfits.min() < 0.9 else ():
+        misfits = gaps.sum(axis=3).min(axis=2).clip(max=1).sum(axis=1) + len(now) * 4 * np.abs(slips)
+        if misfits.min() >= 0.9 * len(now):
+            raise GaveUp("lost", "The row is not as it was read, and no book is taken from it.")
+        return float(slips[misfits.argmin()])
+
+    def choose(self, view: Picture, spines: Sequence[Spine]) -> Spine:
+        middle = self.spine.point((self.spine.bottom + self.spine.top) / 2, self.slip(spines))
+        for spine in spines:
             if spine.covers(middle, -0.003) and same_hue(spine.colour, self.spine.colour):
                 return spine
         raise GaveUp("lost", "The book is no longer where it was read, and no other is taken in its place.")

@@ -13,6 +13,7 @@ from spaniel.manipulation.shelf.workcell import Deck
 
 _LEAST_GAP = 0.01
 _BEYOND_END = 0.07
+_SLIVER = 0.0135
 _SIDE = 9
 """The millimetres of top that must be seen on each side of a step."""
 _BAND = 0.045
@@ -47,18 +48,36 @@ def fit_spines(view: View, masks: Iterable[Array], deck: Deck | None = None) -> 
             slender = guess.top - guess.bottom > max(0.1, 4 * guess.width)
             if slender and all(guess.overlap(other) < 0.1 for other in spines):
                 spines.append(guess)
-        spines.sort(key=lambda spine: -spine.centre)
+    return tidied(spines)
+
+
+def tidied(spines: Iterable[Spine]) -> list[Spine]:
+    """A row from the left, without its bookends and the slivers that a long title's edge cuts from a spine."""
+    row = sorted(spines, key=lambda spine: -spine.centre)
+    for place in range(len(row) - 2, -1, -1):
+        left, right = row[place : place + 2]
+        sliver, whole = sorted((left, right), key=lambda spine: spine.width)
+        width = left.centre - right.centre + (left.width + right.width) / 2
+        if (
+            sliver.width < _SLIVER < whole.width
+            and width < left.width + right.width + 0.004
+            and abs(left.top - right.top) < 0.012
+            and np.linalg.norm(left.colour - right.colour) < 0.15 * np.linalg.norm(whole.colour)
+        ):
+            row[place : place + 2] = [
+                replace(whole, centre=left.centre + (left.width - width) / 2, width=width)
+            ]
     for end, inner in ((0, 1), (-1, -2)):
-        if len(spines) > 1 and _is_bookend(spines[end], spines[inner]):
-            del spines[end]
-    return spines
+        if len(row) > 1 and _is_bookend(row[end], row[inner]):
+            del row[end]
+    return row
 
 
 def _joined(view: View, left: Spine, right: Spine) -> list[Spine]:
     """One spine, if the two are pieces of one face of which a segmenter took only a part or a stripe."""
     width = left.centre - right.centre + (left.width + right.width) / 2
     level = abs(left.top - right.top) < 0.005 and abs(left.front - right.front) < 0.004
-    weak = min(left.width, right.width) < 0.0135 or left.mask is None or right.mask is None
+    weak = min(left.width, right.width) < _SLIVER or left.mask is None or right.mask is None
     if level and weak and width < left.width + right.width + 0.004:
         larger = max(left, right, key=lambda spine: spine.width)
         whole = snap(view, replace(larger, centre=left.centre + (left.width - width) / 2, width=width))
@@ -89,7 +108,8 @@ def _parted(view: View, spine: Spine, floor: float) -> list[Spine]:
 
 
 def _is_bookend(last: Spine, book: Spine) -> bool:
-    return bool(last.width < 0.014 and last.top < book.top - 0.02 and last.front > book.front + 0.02)
+    behind = last.front - book.front
+    return bool(last.top < book.top - 0.02 and behind > 0.02 and last.width < (0.017 if behind > 0.04 else 0.014))
 
 
 def _fits(spine: Spine, deck: Deck | None) -> bool:

@@ -46,6 +46,8 @@ class ShelfTask:
     listener: Listener = lambda event: None
     dip: float = 0.0
     """How far the hand points down as it goes in among the books."""
+    camera_error: float = 0.0
+    """How far to the left the camera is known to place things."""
     pushes: int = field(default=0, init=False)
     calibrated: bool = field(default=False, init=False)
     """Whether the sight of the fingers has corrected the camera, which the first look tries."""
@@ -54,7 +56,7 @@ class ShelfTask:
         self.shape = Dipped(self.robot.gripper.shape, self.dip) if self.dip else self.robot.gripper.shape
         self._T_world_deck = self.workcell.deck.T_world_deck
         self._T_deck_lookout = self._T_deck_hand()
-        self._correction = np.zeros(3)
+        self._correction = np.array([0.0, -self.camera_error, 0.0])
         self._free: FreeSpace | None = None
         self._lane = -STANDOFF
         self._away = False

@@ -4,7 +4,7 @@ And how it lays that book on the floor.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 
@@ -17,7 +17,7 @@ from spaniel.manipulation.shelf.events import Attempt
 from spaniel.manipulation.shelf.front import Front
 from spaniel.manipulation.shelf.moves import GRIP, Dipped, T_hand_tips, facing, grip_height
 from spaniel.manipulation.shelf.naming import AsBefore
-from spaniel.manipulation.shelf.rows import fit_spines
+from spaniel.manipulation.shelf.rows import fit_spines, tidied
 from spaniel.manipulation.shelf.spines import Spine
 from spaniel.manipulation.shelf.task import ShelfTask, retrieve
 from spaniel.manipulation.shelf.view import View
@@ -33,9 +33,10 @@ READING_DISTANCE = 0.9
 """From the shoulder to the case."""
 LIMITS = Limits(force=40.0)
 """A thick claw moves four books or more in one stroke."""
-_OVERVIEW, _READING, _LOOKOUT = 0.65, 0.45, 0.38
-"""How far the camera is from the case when it measures it, reads a row, and looks at one book."""
-_OVERVIEW_HEIGHT = 1.0
+_READING, _LOOKOUT = 0.46, 0.38
+"""How far the camera is from a row that it reads, and from a book that it is about to take."""
+_OVERVIEW, _OVERVIEW_HEIGHT = 0.26, 1.0
+"""The camera measures a case from this far before the shoulder, and above the floor."""
 _OVERVIEW_TURNS = ((0.3, 0.66), (-0.3, 0.66), (-0.3, -0.25), (0.3, -0.25))
 """To the left, and down."""
 _STRIP = 0.28
@@ -95,13 +96,13 @@ def approach(robot: Robot, case: Case, row: int, spine: Spine) -> tuple[float, f
 def read_case(workspace: Workspace, T_world_guess: Pose, segment: Segmenter) -> Skill[Front | None]:
     """Measure the case that stands about there, and read its rows. None if it is no bookcase."""
     robot, clouds = workspace.robot, []
-    depth_camera = robot.depth_cameras["hand"]
+    depth_camera, state = robot.depth_cameras["hand"], robot.arm.state()
+    in_world = state.T_world_body.apply(robot.arm.kinematics.skeleton(state.joints)[0])
+    shoulder = T_world_guess.inverse().apply(in_world)
     for pan, dip in _OVERVIEW_TURNS:
-        way = rotation_about("z", pan) @ rotation_about("y", dip)[:, 0]
-        eye = np.array([-_OVERVIEW, (READING_DISTANCE - _OVERVIEW) * math.tan(pan), _OVERVIEW_HEIGHT])
-        frame = yield from _frame_from(
-            workspace, depth_camera, T_world_guess @ Pose.looking_at(eye, eye + way)
-        )
+        eye = shoulder * (1, 1, 0) + rotation_about("z", pan) @ (_OVERVIEW, 0, _OVERVIEW_HEIGHT)
+        aim = eye + rotation_about("z", pan) @ rotation_about("y", dip)[:, 0]
+        frame = yield from _frame_from(workspace, depth_camera, [T_world_guess @ Pose.looking_at(eye, aim)])
         assert frame.depth is not None
         clouds.append(frame.T_world_camera.apply(frame.intrinsics.cloud(smoothed(frame.depth))))
     if (case := measure_case(np.vstack(clouds), T_world_guess)) is None:
@@ -112,9 +113,12 @@ def read_case(workspace: Workspace, T_world_guess: Pose, segment: Segmenter) -> 
         deck = case.deck(row)
         # Looking away from the shoulder spares the wrist a half turn between strips.
         aim = np.array([0, left, min(deck.height, 0.3) / 2])
-        eye = aim - _READING * np.array([1, left / READING_DISTANCE, 0])
-        T_world_camera = deck.T_world_deck @ Pose.looking_at(eye, aim)
-        frame = yield from _frame_from(workspace, camera, T_world_camera)
+        x, y, _ = aim - T_case_world.apply(in_world)
+        ways = (
+            rotation_about("z", math.atan2(y, x)) @ rotation_about("y", dip)[:, 0] for dip in (0, 0.3, 0.55)
+        )
+        poses = [deck.T_world_deck @ Pose.looking_at(aim - _READING * way, aim) for way in ways]
+        frame = yield from _frame_from(workspace, camera, poses)
         view = View(frame, deck.T_world_deck.inverse() @ frame.T_world_camera)
         views.append(view.moved(T_case_world @ frame.T_world_camera))
         masks = segment(view.image)
@@ -127,8 +131,7 @@ def read_case(workspace: Workspace, T_world_guess: Pose, segment: Segmenter) -> 
     for outside, row, spine in sorted(sightings, key=lambda sighting: sighting[0]):
         if outside < 0.02 and all(spine.overlap(other) < 0.5 for other in case.rows[row]):
             case.rows[row].append(replace(spine, mask=None))
-    for spines in case.rows:
-        spines.sort(key=lambda spine: -spine.centre)
+    case.rows = [tidied(spines) for spines in case.rows]
     return Front(case, views) if any(case.rows) else None
 
 
@@ -145,41 +148,51 @@ def _rgbd(robot: Robot) -> Camera:
     return PairedCamera(robot.camera("hand"), robot.depth_cameras["hand"])
 
 
-def _frame_from(workspace: Workspace, camera: Camera, T_world_camera: Pose) -> Skill[Frame]:
-    """A frame of either hand camera, with the colour camera at this pose."""
+def _frame_from(workspace: Workspace, camera: Camera, poses: Sequence[Pose]) -> Skill[Frame]:
+    """A frame of either hand camera, with the colour camera at the first of these poses that it can reach."""
     robot = workspace.robot
-    yield from _bring_hand(workspace, T_world_camera @ robot.camera("hand").T_mount_camera.inverse())
+    T_camera_hand = robot.camera("hand").T_mount_camera.inverse()
+    yield from _bring_hand(workspace, [pose @ T_camera_hand for pose in poses])
     if (frame := (yield from fresh_frame(robot.clock, camera))) is None:
         raise GaveUp("no_image", "The camera is silent.")
     return frame
 
 
-def _bring_hand(workspace: Workspace, T_world_hand: Pose) -> Skill[None]:
-    opening = workspace.robot.gripper.shape.max_opening
-    joints = workspace.solve(T_world_hand, opening, 0 * workspace.robot.arm.state().joints)
-    route = None if joints is None else workspace.route(joints, opening)
-    if route is None or not (yield from workspace.follow(route)):
-        raise GaveUp("unreachable", "The arm cannot bring its camera before the books.")
+def _bring_hand(workspace: Workspace, poses: Sequence[Pose]) -> Skill[None]:
+    opening, straight = workspace.robot.gripper.shape.max_opening, 0 * workspace.robot.arm.state().joints
+    for pose in poses:
+        joints = workspace.solve(pose, opening, straight)
+        if (
+            joints is not None
+            and (route := workspace.route(joints, opening))
+            and (yield from workspace.follow(route))
+        ):
+            return
+    raise GaveUp("unreachable", "The arm cannot bring its camera before the books.")
 
 
 def take_book(
     workspace: Workspace, case: Case, row: int, spine: Spine, dip: float, segment: Segmenter
 ) -> Skill[Attempt]:
     """Find a book that was read earlier, make room, and draw it out."""
-    robot, deck = workspace.robot, case.deck(row)
-    T_hand_camera = robot.camera("hand").T_mount_camera
+    robot, deck, camera = workspace.robot, case.deck(row), _rgbd(workspace.robot)
+    wanted, T_hand_camera = AsBefore(spine, case.rows[row]), robot.camera("hand").T_mount_camera
     ahead, aside, _ = HAND_FACING_DECK @ T_hand_camera.rotation[:, 2]
-    tilt = rotation_about("y", dip)
-    rotation = tilt @ rotation_about("z", -math.atan2(aside, ahead)) @ HAND_FACING_DECK
-    eye = spine.point(spine.top / 2 + 0.015) - _LOOKOUT * tilt[:, 0]
+    tilt, level = rotation_about("y", dip), rotation_about("z", -math.atan2(aside, ahead)) @ HAND_FACING_DECK
+    eye, slips = spine.point(spine.top / 2 + 0.015) - _LOOKOUT * tilt[:, 0], []
     try:
-        yield from _bring_hand(
-            workspace, deck.T_world_deck @ Pose(rotation, eye - rotation @ T_hand_camera.position)
-        )
+        # A camera that is off to the left is off as far to the right when it is upside down.
+        for roll in (math.pi, 0.0):
+            rotation = tilt @ rotation_about("x", roll) @ level @ T_hand_camera.rotation
+            frame = yield from _frame_from(workspace, camera, [deck.T_world_deck @ Pose(rotation, eye)])
+            view = View(frame, deck.T_world_deck.inverse() @ frame.T_world_camera)
+            slips.append(wanted.slip(fit_spines(view, segment(view.image), deck)))
     except GaveUp as stop:
         return Attempt(stop.outcome, str(stop))
-    wanted = AsBefore(spine, case.rows[row])
-    task = ShelfTask(robot, _rgbd(robot), Workcell(deck, workspace.floor), wanted, segment, LIMITS, dip=dip)
+    error = (slips[1] - slips[0]) / 2
+    task = ShelfTask(
+        robot, camera, Workcell(deck, workspace.floor), wanted, segment, LIMITS, dip=dip, camera_error=error
+    )
     return (yield from retrieve(task, clearance))
 
 
