@@ -207,6 +207,14 @@ def test_losing_the_lease_keeps_the_map_and_the_mission_resumes(lab, tmp_path):
     )
 
 
+def test_a_book_is_freed_and_brought_over_the_wire(lab, tmp_path):
+    lab.serve(find="book:red", scatter=1, seed=1)
+    result = run_mission(out=tmp_path / "run", robot=lab.robot(), find="book:red", model="blobs")
+    score = lab.server.score()
+    assert (result["outcome"], result["delivered"], result["disturbed"]) == ("done", 1, None)
+    assert [score[key] for key in ("delivered", "wrong", "disturbed", "collisions")] == [1, 0, 0, 0]
+
+
 @pytest.mark.parametrize(
     ("grasp", "faults"), [("pick-pixel", []), ("pick-ray", []), ("pick-ray", ["endless-grasp"])]
 )

@@ -203,9 +203,9 @@ def _write_start(folder: Path, settings: Settings, manifest: _Manifest) -> None:
     if settings.model and Path(settings.model).exists():
         used["model"] = str(Path(settings.model).resolve())
     photos = {label: one for label, one in wanted_books(settings).items() if isinstance(one, ByPhoto)}
-    used["photos"] = {label: f"wanted-{number}.png" for number, label in enumerate(photos, 1)}
+    used["photos"] = names = {label: f"wanted-{number}.png" for number, label in enumerate(photos, 1)}
     for label, photo in photos.items():
-        Image.fromarray(photo.image).save(folder / used["photos"][label])
+        Image.fromarray(photo.image).save(folder / names[label])
     (folder / "settings.yaml").write_text(yaml.safe_dump(used, sort_keys=False), encoding="utf-8")
     if settings.map is not None and manifest.robot == "sim":
         write_map(folder / "plan.yaml", read_map(settings.map))

@@ -1,7 +1,7 @@
 """A mission's settings, from a YAML file, flags or Python."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import Annotated, Any
@@ -68,10 +68,8 @@ class Settings(BaseModel):
     def _counts(cls, value: Any) -> Any:
         """Take "ball,cube=2,book:red", a list of such items, or a mapping in which "all" stands for None."""
         pairs: list[tuple[Any, Any]] = []
-        for mappings, items in groupby(
-            value if isinstance(value, list | tuple) else [value or ""],
-            lambda item: isinstance(item, Mapping),
-        ):
+        listed: Sequence[Any] = value if isinstance(value, list | tuple) else [value or ""]
+        for mappings, items in groupby(listed, lambda item: isinstance(item, Mapping)):
             if mappings:
                 pairs += [pair for item in items for pair in item.items()]
             else:

@@ -22,7 +22,7 @@ from spaniel.manipulation.shelf.workcell import GaveUp
 from spaniel.perception.segmenters import Segmenter
 from spaniel.robot.skill import perform
 from spaniel.sim.toy_shelf import ToyShelf
-from spaniel.view.reporter import picture
+from spaniel.view.reporter import book, picture
 from spaniel.view.shelf_pictures import caption, draw_step
 from spaniel.view.switch import Switch
 

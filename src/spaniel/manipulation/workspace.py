@@ -157,11 +157,11 @@ class Workspace:
         if len(self._load):  # A long load would swing out, so it first goes straight up.
             hand, lift = kinematics.forward(start), [start]
             for rise in np.arange(0.15, kinematics.forward(goal).position[2] - hand.position[2], 0.15):
-                joints = kinematics.inverse(hand.shifted((0, 0, rise)), lift[-1])
-                if joints is None or np.abs(joints - lift[-1]).max() > 1.0:
+                higher = kinematics.inverse(hand.shifted((0, 0, rise)), lift[-1])
+                if higher is None or np.abs(higher - lift[-1]).max() > 1.0:
                     break
-                lift.append(joints)
-                routes.append([*lift[2:-1:2], joints, goal])
+                lift.append(higher)
+                routes.append([*lift[2:-1:2], higher, goal])
         return routes
 
     def _clear(self, postures: Array, opening: float, T_world_body: Pose | None = None) -> bool:

@@ -112,7 +112,7 @@ class ShelfErrands:
         yield from self.errands.ready()
 
         def pose() -> Pose:
-            return Pose.from_planar(*hollow, state.floor.floor)
+            return Pose.from_planar(*hollow).shifted((0, 0, state.floor.floor))
 
         def stances(survey: Survey) -> Array:
             nonlocal aimed
@@ -213,7 +213,7 @@ class ShelfErrands:
         state, case, now = self._state, front.case, self._robot.clock.now()
         state.faces.settle(case.T_world_case.position, case.width / 2 + 0.1)
         state.cases.append(case)
-        found, doubts = [], []
+        found, doubts = list[MapObject](), list[str]()
         for label in self.errands.agenda.books_sought():
             try:
                 row, spine = front.find(self.errands.orders.books[label])

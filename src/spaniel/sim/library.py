@@ -83,7 +83,7 @@ def _places(site: Site, count: int, keep_clear: Array, rng: np.random.Generator)
         near = faces[tree.query_ball_point(point, _HALF)]
         normal = np.linalg.svd(near - near.mean(axis=0), full_matrices=False)[2][1]
         normal *= 1 if site.is_free(point - 0.1 * normal) else -1
-        wall = Pose.from_planar(*point, math.atan2(normal[1], normal[0]))
+        wall = Pose.from_planar(point[0], point[1], math.atan2(normal[1], normal[0]))
         x, y, _ = wall.inverse().apply(np.pad(near, ((0, 0), (0, 1)))).T
         backing = np.abs(x) < _FROM_WALL
         if np.histogram(y[backing], 6, (-_HALF, _HALF))[0].min() == 0:

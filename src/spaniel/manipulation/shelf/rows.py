@@ -109,7 +109,9 @@ def _parted(view: View, spine: Spine, floor: float) -> list[Spine]:
 
 def _is_bookend(last: Spine, book: Spine) -> bool:
     behind = last.front - book.front
-    return bool(last.top < book.top - 0.02 and behind > 0.02 and last.width < (0.017 if behind > 0.04 else 0.014))
+    return bool(
+        last.top < book.top - 0.02 and behind > 0.02 and last.width < (0.017 if behind > 0.04 else 0.014)
+    )
 
 
 def _fits(spine: Spine, deck: Deck | None) -> bool:
