@@ -69,7 +69,10 @@ def test_a_book_that_cannot_be_freed_is_left_and_the_reason_is_given(study, monk
     monkeypatch.setattr(library, "Row", partial(bookcase.Row, layout="back"))
     result = built(find="book:red", **study).play()
     assert figures(result) == CLEAN | {"outcome": "fell_short"} and result["delivered"] == 0
-    assert result["failures"][0]["cause"] == "not_grasped" and "give way" in result["failures"][0]["detail"]
+    assert (
+        result["failures"][0]["cause"] == "not_grasped"
+        and "Gave up on a book:red: " in result["failures"][0]["detail"]
+    )
 
 
 @pytest.mark.parametrize("moment", ["pushing", "holding"])

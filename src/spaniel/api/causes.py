@@ -27,6 +27,8 @@ _STAGES = {
 }
 """The causes, by how far the mission got. Sightings never take an object back to an earlier stage."""
 _SAME_OBJECT = 0.5
+_COMPARABLE = 3.0
+"""From further away, the pose error where the robot stands says little of the error at an object."""
 
 
 @dataclass(eq=False)
@@ -239,7 +241,7 @@ class SimulatedCauses(Causes):
                 story.nearest = float(distance)
                 detail = f"No frame showed it. The nearest was taken {distance:.1f} m away."
                 self._tell(story, "never_in_view", detail)
-            elif story.cause in ("misplaced", "not_fetched"):
+            elif story.cause in ("misplaced", "not_fetched") and distance < _COMPARABLE:
                 self._check_entry(story, look, frame.T_world_camera.apply(point))
 
     def _shows(self, geoms: Array, pixel: Array, number: int) -> bool:

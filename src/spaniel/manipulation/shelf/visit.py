@@ -180,6 +180,7 @@ def take_book(
     ahead, aside, _ = HAND_FACING_DECK @ T_hand_camera.rotation[:, 2]
     tilt, level = rotation_about("y", dip), rotation_about("z", -math.atan2(aside, ahead)) @ HAND_FACING_DECK
     eye, slips = spine.point(spine.top / 2 + 0.015) - _LOOKOUT * tilt[:, 0], []
+    eye[0] -= max(spine.front - 0.02, 0.0)  # Before a book that stands far in, the hand keeps its distance.
     try:
         # A camera that is off to the left is off as far to the right when it is upside down.
         for roll in (math.pi, 0.0):
