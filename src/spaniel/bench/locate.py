@@ -5,8 +5,6 @@ nothing is invented; the office, which has no other truth, if it holds one teddy
 """
 
 import json
-import subprocess
-import sys
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -18,6 +16,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from spaniel.api.locate import locate
+from spaniel.bench.measure import measured
 from spaniel.bench.statistics import wilson
 from spaniel.bench.suite import Episode, Outcome, Record, Request
 from spaniel.errors import BadFileError
@@ -38,11 +37,6 @@ _CASES = (*_FOLDERS, "search", "search-plain")
 _OURS_ALONE = ("office-x10", "search", "search-plain")
 """Crossings would take hours on the first, and a search keeps too few rays for its clusters."""
 _FOUND_WITHIN = 0.3
-# A child inherits its parent's peak memory, so a small process in between takes the measurement.
-_MEASURE = (
-    "import os, subprocess, sys; usage = os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)[2];"
-    "print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss)"
-)
 Objects = Sequence[dict[str, Any]]
 
 
@@ -100,12 +94,10 @@ def _copy(folder: Path, scratch: Path, times: int, rename: Callable[[str], str])
 
 def _command(folder: Path, method: str) -> Outcome:
     """The whole command, from the interpreter's start."""
-    command = [sys.executable, "-m", "spaniel", "locate", str(folder), "--method", method, "--json"]
-    output = subprocess.check_output([sys.executable, "-S", "-c", _MEASURE, *command], text=True).splitlines()
-    objects, (seconds, peak) = json.loads(output[0])["objects"], map(float, output[1].split())
+    result, seconds, megabytes = measured("locate", folder, "--method", method)
+    objects = result["objects"]
     teddies = sum(each["label"] == "teddy bear" for each in objects)
-    megabytes = peak / (2**20 if sys.platform == "darwin" else 2**10)
-    figures = {"objects": len(objects), "teddy_bears": teddies, "peak_mb": round(megabytes, 1)}
+    figures = {"objects": len(objects), "teddy_bears": teddies, "peak_mb": megabytes}
     return Outcome(teddies == 1, seconds, figures)
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, cast
 
+from spaniel.bench.films import film
 from spaniel.bench.report import write_csv, write_page
 from spaniel.bench.statistics import paired_differences, wilson
 from spaniel.bench.suite import Episode, Outcome, Record, Request, Suite
@@ -34,6 +35,7 @@ _NAMES = (
     "resume",
     "spot",
     "soak",
+    "scale",
 )
 SUITES = {name: f"spaniel.bench.{name}" for name in _NAMES}
 Progress = Callable[[int, int], None]
@@ -94,6 +96,8 @@ def bench(
     report = (_joined([part for part, _ in parts], skipped) if suite == "all" else parts[0][0]) | {
         "folder": str(folder)
     }
+    if suite == "all" and report["complete"]:
+        film(folder, request.seed)
     write_page(folder / "report.html", parts)
     write_json(folder / ("report.json" if report["complete"] else "report-so-far.json"), report)
     if report["complete"]:

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import cv2
 import numpy as np
 
 from spaniel.navigation.floor_map import FloorMap
 from spaniel.navigation.sight import in_line_of_sight, in_view
 from spaniel.perception.detection import Detection, Detector
-from spaniel.perception.upright import detect_in_frame
+from spaniel.perception.upright import detect_in_part
 from spaniel.robot import Frame
 
 _AROUND = 0.2
@@ -25,7 +24,6 @@ def second_look(
 
     Depth has settled that something is there, so half of the detector's doubt is taken away.
     """
-    assert frame.image is not None
     lens, pose, more = frame.intrinsics, frame.T_world_camera, []
     points = np.pad(floor.low.points(), ((0, 0), (0, 1)), constant_values=floor.floor + 0.03)
     points = points[in_view(points, lens, pose)[0]]
@@ -39,14 +37,10 @@ def second_look(
         if any(np.abs(one.centre - pixel).max() < half / 2 and one.score >= 0.5 for one in found):
             continue
         (left, top), (right, bottom) = np.maximum(pixel - half, 0).astype(int), (pixel + half).astype(int)
-        patch = cv2.resize(
-            frame.image[top:bottom, left:right], None, fx=_ZOOM, fy=_ZOOM, interpolation=cv2.INTER_CUBIC
-        )
-        for one in detect_in_frame(detector, replace(frame, image=patch)):
-            x0, y0, x1, y1 = (np.array(one.box) / _ZOOM + (left, top, left, top)).tolist()
-            one = Detection(one.label, (1 + one.score) / 2, (x0, y0, x1, y1))
+        for one in detect_in_part(detector, frame, np.s_[top:bottom, left:right], _ZOOM):
+            x0, y0, x1, y1 = one.box
             whole = left + 1 < x0 and top + 1 < y0 and x1 < right - 1 and y1 < bottom - 1
-            if whole and one.score >= (1 + _LEAST_SCORE) / 2 and np.abs(one.centre - pixel).max() < half / 2:
-                more.append(one)
+            if whole and one.score >= _LEAST_SCORE and np.abs(one.centre - pixel).max() < half / 2:
+                more.append(replace(one, score=(1 + one.score) / 2))
                 break
     return more

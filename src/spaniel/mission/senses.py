@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Collection
-from dataclasses import replace
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from spaniel.mission.state import MissionState
 from spaniel.navigation.scan import scan_of
 from spaniel.navigation.sight import MOST_BLUR, in_line_of_sight, in_view
 from spaniel.perception.detection import Detection, Detector, drop_at_edges
-from spaniel.perception.upright import detect_in_frame
+from spaniel.perception.upright import detect_in_part
 from spaniel.robot import Camera, Frame, Robot
 
 _EXPOSURE_SECONDS = 0.01
@@ -166,14 +165,10 @@ def _detect_on_floor(detector: Detector, frame: Frame) -> list[Detection]:
     rays = lens.unproject(np.dstack([columns, rows]) + _STRIP / 2)
     if frame.image is None or not (below := rays @ frame.T_world_camera.rotation[2] < 0).any():
         return []
-    left, top = int(columns[below].min()), int(rows[below].min())
-    part = np.ascontiguousarray(
-        frame.image[top : rows[below].max() + _STRIP, left : columns[below].max() + _STRIP]
+    down, across = (
+        slice(int(each[below].min()), int(each[below].max()) + _STRIP) for each in (rows, columns)
     )
-    return [
-        replace(one, box=(one.box[0] + left, one.box[1] + top, one.box[2] + left, one.box[3] + top))
-        for one in detect_in_frame(detector, replace(frame, image=part))
-    ]
+    return detect_in_part(detector, frame, (down, across))
 
 
 def _blur(camera: Camera, before: Pose, after: Pose, seconds: float) -> float:

@@ -3,9 +3,11 @@
 import math
 from dataclasses import replace
 
+import cv2
 import numpy as np
 
 from spaniel.geometry import Array, Intrinsics, Pose, rotation_about
+from spaniel.perception.boxes import as_box
 from spaniel.perception.detection import Detection, Detector
 from spaniel.robot import Frame
 
@@ -43,6 +45,17 @@ def detect_in_frame(detector: Detector, frame: Frame, masks: bool = False) -> li
     if frame.image is None:
         return []
     return detect_turned(detector, frame.image, quarter_turns(frame.T_world_camera), masks)
+
+
+def detect_in_part(
+    detector: Detector, frame: Frame, part: tuple[slice, slice], zoom: int = 1
+) -> list[Detection]:
+    """The same for some rows and columns of a frame, enlarged."""
+    assert frame.image is not None
+    image = cv2.resize(frame.image[part], None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
+    corner = np.tile([part[1].start, part[0].start], 2)
+    found = detect_in_frame(detector, replace(frame, image=image))
+    return [replace(one, box=as_box(np.divide(one.box, zoom) + corner)) for one in found]
 
 
 def detect_turned(detector: Detector, image: Array, turns: int, masks: bool = False) -> list[Detection]:
