@@ -5,6 +5,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+from PIL import ExifTags, Image
 
 from spaniel import Intrinsics, Pose
 from spaniel.formats.bag_writer import BagWriter
@@ -77,3 +78,17 @@ def test_evaluate_scores_by_class_name_and_puts_the_worst_first(command):
     assert result["map50"] == result["classes"]["cube"]["ap50"] == pytest.approx(0.5, abs=0.01)
     assert result["worst"][0] == {"path": str(Path("set/b.png")), "missed": 1, "false": 0}
     assert read_image(result["sheet"]).any()
+
+
+@pytest.mark.parametrize("name", ["ALPHA.PNG", "deep é.png", "deep.tif", "turned.JPG"])
+def test_an_image_reads_the_same_however_it_was_saved(tmp_path, name):
+    pixels = np.random.default_rng(0).integers(0, 255, (4, 6, 3), np.uint8).repeat(16, 0).repeat(16, 1)
+    image, path, tags = Image.fromarray(pixels), tmp_path / name, Image.Exif()
+    if name.startswith("deep"):
+        cv2.imencode(path.suffix, pixels[..., ::-1].astype(np.uint16) * 257)[1].tofile(path)
+    elif name.startswith("turned"):
+        tags[ExifTags.Base.Orientation] = 6
+        image.transpose(Image.Transpose.ROTATE_90).save(path, exif=tags, quality=100, subsampling=0)
+    else:
+        image.convert("RGBA").save(path)
+    assert np.abs(read_image(path) - pixels.astype(int)).max() <= 2

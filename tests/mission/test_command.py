@@ -33,10 +33,13 @@ def test_a_run_prints_the_contracts_keys_and_leaves_a_folder(command):
         ("start: [0, 0, 0]", "start"),
         ("map: nowhere.yaml", "nowhere.yaml"),
         ("find: [ball\nseed: 1", "line"),
+        ("# nothing", "no settings"),
+        ("find: &loop [*loop]", "aliases"),
+        ("find:\N{NO-BREAK SPACE}ball\nseed: 1", "no-break"),
     ],
 )
 def test_a_wrong_setting_is_named(command, text, named):
-    Path("mission.yaml").write_text(text)
+    Path("mission.yaml").write_text(text, encoding="utf-8")
     status, result = command("run", "mission.yaml")
     assert status == 2 and named in result["error"]
     assert not Path("runs").exists()

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
-from spaniel.errors import LimitError
+from spaniel.errors import BadFileError, LimitError
 from spaniel.formats.documents import checked, read_yaml
 from spaniel.formats.images import IMAGE_SUFFIXES
 from spaniel.sim.custom import CustomThing
@@ -104,6 +104,8 @@ def read_settings(file: Path | str | None = None, **overrides: Any) -> Settings:
             if isinstance(name := values.get(key), str):
                 path = file.parent / Path(name.replace("\\", "/")).expanduser()
                 values[key] = str(path) if key == "map" or path.exists() else name
+        if not values:
+            raise BadFileError(file, "holds no settings. For the defaults, name no file.")
         stated = checked(Settings, values, file)
         paths = {
             label: label.removeprefix(BOOK) for label in stated.find if label.startswith(BOOK)

@@ -90,11 +90,13 @@ def _checked(segmenter: Segmenter) -> Segmenter:
 
 def wanted_books(settings: Settings) -> dict[str, Wanted]:
     """The books that a mission names, by their labels."""
-    return {
-        label: load_target(settings.photos.get(label, label.removeprefix(BOOK)))
-        for label in settings.find
-        if label.startswith(BOOK)
-    }
+    books: dict[str, Wanted] = {}
+    for label in (label for label in settings.find if label.startswith(BOOK)):
+        wanted = load_target(settings.photos.get(label, label.removeprefix(BOOK)))
+        if same := [other for other in books if books[other] == wanted]:
+            raise SpanielError(f'"{same[0]}" and "{label}" name the same book.')
+        books[label] = wanted
+    return books
 
 
 def load_target(target: str | int | Path | Wanted) -> Wanted:

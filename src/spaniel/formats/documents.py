@@ -2,6 +2,7 @@
 
 import difflib
 import json
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,6 +17,19 @@ Model = TypeVar("Model", bound=BaseModel)
 
 class _Loader(yaml.SafeLoader):
     """Refuses a repeated key, of which PyYAML would silently keep the last value."""
+
+    def construct_document(self, node: yaml.Node) -> Any:
+        """Aliases let a small file stand for an endless one."""
+        waiting, count = [node], 0
+        while waiting:
+            if count > MAX_BYTES // 2:
+                raise yaml.MarkedYAMLError(
+                    problem=f"its aliases unfold past the limit of {MAX_BYTES:,} bytes"
+                )
+            if isinstance(inner := waiting.pop(), yaml.CollectionNode):
+                waiting += chain(*inner.value) if isinstance(inner, yaml.MappingNode) else inner.value
+                count += len(inner.value)
+        return super().construct_document(node)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         names = set()
@@ -39,7 +53,10 @@ def read_yaml(path: Path) -> dict[str, Any]:
         raise BadFileError(path, error.strerror or str(error)) from error
     except yaml.MarkedYAMLError as error:
         where = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        raise BadFileError(path, f"{where}{error.problem}") from error
+        pasted = "; it holds no-break spaces, as text from a web page does" * (
+            b"\xc2\xa0" in path.read_bytes()
+        )
+        raise BadFileError(path, f"{where}{error.problem}{pasted}") from error
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise BadFileError(path, f"not YAML in UTF-8 ({str(error).splitlines()[0]})") from error
     if content is not None and not isinstance(content, dict):

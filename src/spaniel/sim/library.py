@@ -9,12 +9,12 @@ import mujoco
 import numpy as np
 from scipy.spatial import cKDTree
 
-from spaniel.errors import SpanielError
+from spaniel.errors import LimitError, SpanielError
 from spaniel.formats.ros_map import FloorPlan
 from spaniel.geometry import Array, Pose
 from spaniel.manipulation.shelf.front import PIXEL, TOP
 from spaniel.manipulation.shelf.naming import ByColour, ByPhoto, ByPixel, ByPlace, Wanted
-from spaniel.sim.bookcase import BOARD, DEPTH, LOOKS, WIDTH, Book, Bookcase, Row, add_bookcase
+from spaniel.sim.bookcase import BOARD, DEPTH, LOOKS, MAX_BOOKS, WIDTH, Book, Bookcase, Row, add_bookcase
 from spaniel.sim.site import Site
 from spaniel.sim.walls import wall_faces
 
@@ -141,6 +141,8 @@ def _rows(
     counts = rng.integers(_BOOKS[0], _BOOKS[1] + 1, ROWS).tolist()
     places = {label: wanted for label, wanted in books.items() if isinstance(wanted, ByPlace)}
     counts[0] = max([counts[0], *(abs(wanted.place) for wanted in places.values())])
+    if counts[0] > MAX_BOOKS:
+        raise LimitError("One deck", counts[0], MAX_BOOKS, "books")
     slots = {label: (0, wanted.index % counts[0]) for label, wanted in places.items()}
     inner = [(row, place) for row, count in enumerate(counts) for place in range(1, count - 1)]
     free = (inner[at] for at in rng.permutation(len(inner)) if inner[at] not in slots.values())
