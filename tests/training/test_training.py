@@ -9,7 +9,7 @@ from spaniel.formats.images import write_image
 from spaniel.perception import crops
 from spaniel.perception.boxes import overlap
 from spaniel.perception.network import GLANCE, LOOK, peaks, strongest
-from spaniel.perception.onnx_models import SHIPPED, open_session
+from spaniel.perception.onnx_models import SHIPPED, load_onnx, open_session
 
 torch = pytest.importorskip("torch")
 
@@ -74,7 +74,7 @@ def test_a_mirrored_batch_of_renders_keeps_its_boxes_on_its_objects():
     owners[10:40, 50:70] = 1
     image = cv2.merge([owners.astype(np.uint8)] * 3)
     example = targets.Example(image, owners, np.array([[50, 10, 70, 40]]), np.zeros(1, int), np.ones(1, bool))
-    mirror = renders.mirrored(example, rng)
+    mirror = renders.mirrored(example, rng.permutation(3))
     x, y, width, height = cv2.boundingRect(mirror.image[..., 0])
     assert overlap(mirror.boxes[0], np.array([x, y, x + width, y + height])) == 1
     assert (mirror.owners == mirror.image[..., 0]).all()
@@ -112,3 +112,13 @@ def test_an_interruption_keeps_the_model_so_far(crosses, tmp_path):
 def test_a_bad_request_is_refused_before_training(command, crosses, options, message):
     status, result = command("train", crosses, "--out", "mine.onnx", *options)
     assert (status, message in result["error"], Path("mine.onnx").exists()) == (2, True, False)
+
+
+def test_a_mission_files_object_joins_the_shipped_classes(command, monkeypatch):
+    monkeypatch.setattr(renders, "_JUDGED", ("search",))
+    Path("mission.yaml").write_text("objects: {rod: {parts: [{shape: box, size: [0.2, 0.03, 0.03]}]}}")
+    status, result = command(
+        "train", "renders", "--mission", "mission.yaml", "--steps", 1, "--out", "rod.onnx"
+    )
+    assert (status, result["labels"]) == (0, ["ball", "cube", "bottle", "book", "rod"])
+    assert load_onnx(Path("rod.onnx")).card.hidden == ("can", "cone", "box")

@@ -13,10 +13,17 @@ from spaniel.formats.images import write_image
 from spaniel.formats.run_folder import new_run_folder
 from spaniel.formats.yolo_folder import write_description, write_labels
 from spaniel.sim.shots import FULL, VIEWS, Studio
-from spaniel.sim.stages import LABELS
+from spaniel.sim.stages import LABELS, Kinds
 
 _MIX = ("search", "top-down", "body") * 2 + ("search", "shelf", "table", "shop", "room", "bookcase")
 _THINNEST = 3
+
+
+def own_objects(mission: str | Path | None) -> Kinds:
+    kinds = {} if mission is None else read_settings(mission).objects
+    if mission is not None and not kinds:
+        raise BadFileError(mission, 'defines no "objects" to render')
+    return kinds
 
 
 def dataset(
@@ -44,9 +51,7 @@ def dataset(
     for view in views:
         if view not in VIEWS:
             raise UnknownNameError("view", view, VIEWS)
-    kinds = {} if mission is None else read_settings(mission).objects
-    if mission is not None and not kinds:
-        raise BadFileError(mission, 'defines no "objects" to render')
+    kinds = own_objects(mission)
     labels = tuple(dict.fromkeys([*LABELS, *kinds]))
     folder, views = new_run_folder(Path(folder), "dataset"), views or _MIX
     write_description(folder, labels, "images/train", "images/val")

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from spaniel.api.dataset import own_objects
 from spaniel.api.evaluate import answers
 from spaniel.errors import BadFileError, MissingExtraError, SpanielError
 from spaniel.formats.annotations import DataSet, Photo
@@ -27,6 +28,7 @@ def train(
     out: str | Path,
     minutes: float = 10.0,
     *,
+    mission: str | Path | None = None,
     rename: Mapping[str, str] | None = None,
     start: str | Path | None = None,
     size: int | None = None,
@@ -40,6 +42,7 @@ def train(
 
     Args:
         data: a labelled data set; or the text "renders", to train a new network as the shipped one was.
+        mission: with "renders", a mission file whose `objects` the shipped network is to learn as well.
         rename: new names for classes; those that share one are merged.
         start: an earlier result to go on from.
         size: the longer side to which images are shrunk; by default it suits the size of the objects.
@@ -50,6 +53,9 @@ def train(
     dataset = (
         None if data == RENDERS and not Path(data).exists() else read_dataset(data).renamed(rename or {})
     )
+    if dataset and mission:
+        raise SpanielError('--mission goes with "renders", as in: spaniel train renders --mission FILE')
+    kinds = own_objects(mission)
     start = Path(start) if start else SHIPPED if dataset else None
     if start and not isinstance(load_onnx(start), NetworkDetector):
         raise BadFileError(start, "was not made by `spaniel train`, so training cannot start from it")
@@ -66,13 +72,17 @@ def train(
     rng = np.random.default_rng(seed)
     examples: loop.Examples
     if dataset is None:
-        card, examples, frames = renders.CARD, renders.Renders(rng), renders.unseen_frames(rng)
-        network, earlier = load_network(start) if start else (Network(len(card.classes)), card)
-        if start and earlier != card:
-            raise BadFileError(
-                start, "was not trained on renders alone, so that training cannot go on from it"
-            )
-        learner, counts = Learner(network, _RATE_ON_RENDERS), {}
+        examples = fresh = renders.Renders(rng, kinds)
+        card, frames = fresh.card, renders.unseen_frames(rng, kinds)
+        if start is None:
+            network = loop.adapted(SHIPPED, card.classes, examples) if kinds else Network(len(card.classes))
+        else:
+            network, earlier = load_network(start)
+            if earlier != card:
+                raise BadFileError(
+                    start, "was not trained on these renders, so training cannot go on from it"
+                )
+        learner, counts = Learner(network, _RATE if kinds else _RATE_ON_RENDERS), {}
 
         def judge(model: Path) -> dict[str, Any]:
             detector = load_onnx(model)

@@ -12,6 +12,7 @@ def train(
     *,
     out: Path,
     minutes: float = 10.0,
+    mission: Path | None = None,
     rename: str = "",
     start: Path | None = None,
     size: int | None = None,
@@ -28,6 +29,7 @@ def train(
             new network in simulation, as the shipped one was.
         out: The ONNX file to write.
         minutes: How long to train.
+        mission: With renders, a mission file whose objects the shipped network is to learn as well.
         rename: New names for classes, as in red-cube=cube,blue-cube=cube. An empty name drops a class.
         start: An earlier result to go on from; by default the shipped network.
         size: The longer side to which images are shrunk; by default it suits the size of the objects.
@@ -42,6 +44,7 @@ def train(
             data,
             out,
             minutes,
+            mission=mission,
             rename=renamings(rename),
             start=start,
             size=size,
