@@ -2,20 +2,20 @@
 
 import math
 import time
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
-from msgspec.structs import asdict
 
-from spaniel.api.causes import Causes, SimulatedCauses
+from spaniel.api.causes import Causes
 from spaniel.api.detectors import load_detector
+from spaniel.api.results import result_of
 from spaniel.api.saved import mission_records, restore_state, save_state
 from spaniel.api.settings import BOOK, Settings
 from spaniel.api.shelf_methods import wanted_books
+from spaniel.api.simulated_causes import SimulatedCauses
 from spaniel.api.stopwatch import StandIn, Stopwatch
 from spaniel.errors import RobotLostError, SpanielError, UnknownNameError
 from spaniel.geometry import Array, Pose
@@ -177,42 +177,12 @@ class Run:
         seconds = mission.elapsed
         with suppress(RobotLostError):
             mission.robot.clock.sleep(_SETTLE_SECONDS)
-        result = self._figures()
-        if outcome == "done" and self._fell_short(result):
-            outcome = "fell_short"
-        return {
-            "outcome": outcome,
-            **reason,
-            **result,
+        times = {
             "mission_seconds": round(seconds, 2),
             "wall_seconds": round(time.perf_counter() - began, 2),
             "tick_p99_ms": self._stopwatch.p99_ms(),
-            "search_ended": self.mission.state.search_ended,
-            "objects": self._objects(),
-            "failures": self._failures(),
-            **({"bookcases": self._bookcases()} if self.mission.orders.books else {}),
         }
-
-    def _bookcases(self) -> list[dict[str, Any]]:
-        """Each one that was read: the middle of its front edge, the heading into it, and its rows from the lowest."""
-        return [
-            {
-                "pose": (self.T_map_start @ case.T_world_case).planar.round(3).tolist(),
-                "width": round(case.width, 3),
-                "rows": [
-                    {"height": round(height, 3), "books": len(row)}
-                    for (height, _), row in zip(case.openings, case.rows, strict=True)
-                ],
-            }
-            for case in self.mission.state.cases
-        ]
-
-    def _failures(self) -> list[dict[str, Any]]:
-        return [
-            asdict(one)
-            | {"position": one.position and self.T_map_start.apply(one.position).round(3).tolist()}
-            for one in self.causes.failures()
-        ]
+        return result_of(self, outcome, reason, times)
 
     def _orders(self) -> Orders:
         settings = self.settings
@@ -236,65 +206,3 @@ class Run:
             if fence.forbids(place):
                 raise SpanielError(f'The {name} lies in a "keep_out" area, or past the "radius".')
         return orders
-
-    def _figures(self) -> dict[str, Any]:
-        """The referee's, or without one the robot's own counts."""
-        entries, state = self.mission.agenda.entries(True), self.mission.state
-        if self.referee:
-            discarded = [one.entry for one in state.discards if one.entry.confirmed]
-            score = self.referee.score(entries)
-            return score | {"found": self.referee.score(entries + discarded)["found"]}
-        keys = (
-            "placed",
-            "found",
-            "phantoms",
-            "delivered",
-            "wrong",
-            "disturbed",
-            "collisions",
-            "seen_fraction",
-            "search_seconds",
-        )
-        found = len(entries) + len(state.deliveries) + (state.load is not None)
-        return dict.fromkeys(keys) | {"found": found, "delivered": len(state.deliveries)}
-
-    def _fell_short(self, result: dict[str, Any]) -> bool:
-        find, done = self.settings.find, result["found" if self.settings.search_only else "delivered"]
-        if self.world is None:
-            left = not self.settings.search_only and any(
-                one["status"] == "given up" for one in self._objects()
-            )
-            return left or any(find[label] for label in self.mission.agenda.still_wanted())
-        fence, T_start_scene = self.mission.orders.fence, self.world.T_start_scene()
-        things = [
-            thing for thing in self.world.layout.things if not fence.forbids(T_start_scene.apply(thing.place))
-        ]
-        there = Counter(thing.label for thing in things if thing.wanted)
-        there -= Counter(one.label for one in self.causes.failures() if one.cause == "discarded")
-        due = sum(count or there[label] for label, count in find.items())
-        return bool(done < due or result["wrong"] or result["disturbed"] or result["collisions"])
-
-    def _objects(self) -> list[dict[str, Any]]:
-        """What the robot believes it found: where, with z from the floor, and what became of it."""
-        state = self.mission.state
-        rows: list[tuple[Any, dict[str, str]]] = [
-            (one.entry, {"status": "delivered"}) for one in state.deliveries
-        ]
-        if state.load is not None:
-            rows.append((state.load.entry, {"status": "carried"}))
-        for entry in self.mission.agenda.entries(True):
-            trouble = state.trouble_with(entry)
-            rows.append(
-                (
-                    entry,
-                    {"status": "given up", "cause": trouble.cause}
-                    if trouble and trouble.given_up
-                    else {"status": "found"},
-                )
-            )
-        rows += [(one.entry, {"status": "discarded"}) for one in state.discards]
-        T_map_mission = self.T_map_mission()
-        return [
-            {"label": entry.label, "position": T_map_mission.apply(entry.position).round(3).tolist(), **fate}
-            for entry, fate in rows
-        ]

@@ -123,7 +123,7 @@ def report(result: dict[str, Any], as_json: bool) -> int:
         if failures := result["failures"]:
             print_failures(failures)
         for key, value in result.items():
-            if key not in ("objects", "failures") and value is not None:
+            if not isinstance(value, list) and value is not None:
                 print(f"{key.replace('_', ' '):>16}: {value}")
         folder = shlex.quote(result["folder"])
         print(f"\nTo replay it: spaniel view {folder}")
