@@ -101,6 +101,15 @@ def test_a_dropped_load_is_noticed_and_fetched_again(room):
     assert (fault.struck, run.setbacks) == (1, ["Dropped a cube"])
 
 
+def test_someone_in_a_doorway_does_not_end_the_search(room):
+    door = [[3.8, 0, 3.9, 1.3], [3.8, 2.2, 3.9, 3.6]]
+    run = room(("cube", 5.6, 0.5), walls=door, furnish=faults.Person.furnish, find="cube=1")
+    state, person = run.mission.state, run.world.physics.data.mocap_pos[0]
+    state.trail += [(0.0, x, 0.0, 0.0) for x in np.linspace(4.5, 0, 120)]  # It has been through that door.
+    run.listen(lambda event: person.put(range(3), (3.85, 1.75, 0.85 if run.mission.elapsed < 14 else -5)))
+    assert figures(run.play()) == ("done", 1, 0, 0)
+
+
 def test_the_robot_stands_still_while_it_is_blind(room):
     run, places = room(("cube", 5.5, 1.7), time_limit=30), {}
 

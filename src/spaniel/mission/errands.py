@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 from spaniel.geometry import Array
 from spaniel.localization.object_map import MapObject
@@ -32,6 +33,8 @@ _SHIFTED = 0.08
 """An estimate that has moved this far gets a new stance."""
 _LOST_RADIUS = 2.0
 _RETRY_SECONDS = 20.0
+_CUT_OFF, _WORTH_A_WAIT = 40, 40
+"""Points of the trail, and cells still to be searched."""
 _INSPECT_FROM = (1.1, 2.0)
 
 
@@ -61,7 +64,12 @@ class Errands:
             try:
                 reason = yield from self.strategy.search()
                 if (survey := self.walker.survey()) is not None and len(_near_start(survey)):
-                    break
+                    if not self._shut_out(survey):
+                        break
+                    reason, tries = "a way to unseen floor has been blocked", tries + 1
+                    yield from pause(self.robot.clock, 3.0)
+                    self._doubt_obstacles()
+                    continue
             except HemmedInError:
                 pass
             # Cut off from its start, the robot cannot tell what is left.
@@ -332,6 +340,15 @@ class Errands:
         if not (out := (yield from self.walker.retrace(np.array(self.state.trail)[:, 1:]))):
             self._doubt_obstacles()
         return out
+
+    def _shut_out(self, survey: Survey) -> bool:
+        """Whether unseen floor lies by a part of the trail that is now cut off, as by someone in a doorway."""
+        trail, floor = np.array(self.state.trail)[:, 1:3], self.state.floor
+        lost = trail[survey.reachable[survey.grid.index(trail)] == 0]
+        if len(lost) < _CUT_OFF:
+            return False
+        left = floor.grid.centres(*np.nonzero(np.logical_or(*floor.to_search())))
+        return bool(np.isfinite(cKDTree(lost).query(left, distance_upper_bound=4.0)[0]).sum() > _WORTH_A_WAIT)
 
     def _doubt_obstacles(self) -> None:
         """The robot has walked its trail, so what blocks it now may have passed. It is seen again if not."""

@@ -17,8 +17,8 @@ from spaniel.perception.upright import detect_in_part
 from spaniel.robot import Camera, Frame, Robot
 
 _EXPOSURE_SECONDS = 0.01
-_DEPTH_SECONDS = (0.3, 0.6, 1.0)
-"""Between depth frames: of a camera that faces the way of travel, of any other, and while standing."""
+_DEPTH_SECONDS = (0.2, 0.3, 0.6, 1.0)
+"""Between depth frames of a camera that faces the way of travel, fast and slow; of any other; while standing."""
 _NEW_VIEW = {True: (0.45, 0.3, 0.6), False: (0.6, 0.45, 1.5)}
 """The metres, radians or seconds after which the hand camera, and a body camera, may have news."""
 _WORTH_A_FRAME = 12
@@ -77,11 +77,13 @@ class Senses:
         base, now, floor = self._robot.base.state(), self._robot.clock.now(), self._state.floor
         self._read_footing(base.T_world_body.position[:2], now)
         travel, moving = base.velocity * (1, 1, 0), np.abs(base.velocity).max() > 0.05
+        fast = 0.85 * self._robot.base.speeds.forward
         hand = self._robot.arm.state().T_world_hand.position if self.arm_busy else None
         for name, camera in self._depth_cameras.items():
             facing = base.T_world_body.rotation @ camera.T_mount_camera.rotation[:, 2]
             leading = facing @ travel > 0.5 * math.hypot(*travel) or abs(base.velocity[2]) > 0.5
-            if now - self._scanned[name] < _DEPTH_SECONDS[(0 if leading else 1) if moving else 2] - 1e-6:
+            pace = 3 if not moving else 2 if not leading else int(math.hypot(*travel) < fast)
+            if now - self._scanned[name] < _DEPTH_SECONDS[pace] - 1e-6:
                 continue
             if (frame := camera.capture()) is None:
                 continue

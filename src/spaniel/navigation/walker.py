@@ -246,7 +246,7 @@ class Walker:
         was, self._waiting = self._waiting, self._blind() or self._giving_way()
         if self._waiting and not was:
             self.base.follow(
-                self._braking_path(self._points(), spare=-0.1), self.clock.now() + 2 * _LEASE_SECONDS
+                self._braking_path(self._points(), spare=-0.2), self.clock.now() + 2 * _LEASE_SECONDS
             )
             self._motions, self._sent = [], -np.inf
         return self._waiting
