@@ -24,7 +24,7 @@ _RATE, _RATE_ON_RENDERS = 0.003, 0.005
 
 
 def train(
-    data: str | Path,
+    data: str | Path | DataSet,
     out: str | Path,
     minutes: float = 10.0,
     *,
@@ -50,9 +50,9 @@ def train(
     """
     began, out = time.monotonic(), Path(out)
     _check(out, minutes, size, steps, seed)
-    dataset = (
-        None if data == RENDERS and not Path(data).exists() else read_dataset(data).renamed(rename or {})
-    )
+    dataset = None
+    if data != RENDERS or Path(RENDERS).exists():
+        dataset = (data if isinstance(data, DataSet) else read_dataset(data)).renamed(rename or {})
     if dataset and mission:
         raise SpanielError('--mission goes with "renders", as in: spaniel train renders --mission FILE')
     kinds = own_objects(mission)

@@ -29,6 +29,7 @@ _NAMES = (
     "faults",
     "errand",
     "detect",
+    "photos",
     "locate",
     "shelf",
     "spines",

@@ -25,7 +25,8 @@ def bench(
     Example: `spaniel bench mission --episodes 3`. Run the same command again to go on after an interruption.
 
     Args:
-        suite: mission, search, grasp, faults, errand, detect, locate, shelf, spines, resume, spot, soak, scale or all.
+        suite: mission, search, grasp, faults, errand, detect, photos, locate, shelf, spines, resume, spot,
+            soak, scale or all.
         episodes: Episodes for each case and method.
         seed: The first episode's seed.
         cases: Only these cases, separated by commas.
