@@ -11,6 +11,9 @@ from spaniel.api.replay import read_timeline
 from spaniel.api.run import Run, methods_for
 from spaniel.api.settings import read_settings
 from spaniel.api.simulation import world_for
+from spaniel.manipulation.shelf.naming import ByColour
+from spaniel.manipulation.shelf.spines import Spine
+from spaniel.navigation.faces import Faces
 from spaniel.sim import bookcase, library
 from spaniel.sim.spines import printed_spine
 
@@ -135,3 +138,28 @@ def test_books_are_named_among_other_things(find, labels):
 def test_a_name_that_cannot_be_met_is_refused(study, command, find, named):
     status, result = command("run", "--map", study["map"], "--find", find)
     assert status == 2 and named in result["error"]
+
+
+def test_walls_that_were_never_faced_are_visited_once_the_floor_is_seen(study):
+    run, steps = built(find="book:red", search_only=True, **study), set()
+    faces = run.mission.state.faces
+    add, faces.add = faces.add, lambda scan: run.mission.state.search_ended and add(scan)
+    faces.hollows = lambda: Faces.hollows(faces) if "search walls" in steps else np.empty((0, 3))
+    run.listen(lambda event: isinstance(event, spaniel.Ticked) and steps.add(event.step))
+    assert run.play()["found"] == 1 and "search walls" in steps
+
+
+def test_two_books_that_fit_equally_well_are_both_left(study, monkeypatch):
+    monkeypatch.setattr(
+        library, "Row", lambda *given, **more: bookcase.Row(*given, **more | {"paint": {2: "red"}})
+    )
+    result = built(find="book:red", scatter=0, **study).play()
+    assert result["delivered"] == 0 and "fit it equally well" in result["failures"][0]["detail"]
+
+
+@pytest.mark.parametrize(("name", "cover"), [("red", (0.45, 0.13, 0.11)), ("blue", (0.11, 0.1, 0.38))])
+def test_a_dark_cover_passes_for_a_colour_only_where_there_is_no_other_shelf(name, cover):
+    row = [Spine(0.02, 0.0, 0.03, 0.0, 0.2, 0.0, np.array(cover))]
+    assert ByColour(name).choose(None, row) is row[0]
+    with pytest.raises(spaniel.GaveUp, match="No spine matches"):
+        ByColour(name, strict=True).choose(None, row)

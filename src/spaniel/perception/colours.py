@@ -22,8 +22,6 @@ COLOURS = {
 }
 """RGB in 0..1."""
 
-_LIGHT_LEVELS = np.linspace(0.6, 1.3, 15)
-
 
 def lab(rgb: ArrayLike) -> Array:
     """CIELAB (..., 3) of RGB (..., 3) in 0..1."""
@@ -31,8 +29,8 @@ def lab(rgb: ArrayLike) -> Array:
     return cv2.cvtColor(rgb.reshape(-1, 1, 3).clip(0, 1), cv2.COLOR_RGB2Lab).reshape(rgb.shape)
 
 
-def colour_gap(seen: ArrayLike, name: str) -> Array:
+def colour_gap(seen: ArrayLike, name: str, light: tuple[float, float] = (0.6, 1.3)) -> Array:
     """The CIELAB distance from colours (..., 3) to a named one, at the light level that suits each."""
-    shades = lab(_LIGHT_LEVELS[:, None] * COLOURS[name])
+    shades = lab(np.linspace(*light, 15)[:, None] * COLOURS[name])
     gaps: Array = np.linalg.norm(lab(seen)[..., None, :] - shades, axis=-1).min(axis=-1)
     return gaps

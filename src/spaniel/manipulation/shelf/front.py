@@ -14,6 +14,8 @@ from spaniel.manipulation.shelf.view import View
 PIXEL, TOP = 0.002, 1.6
 """A front's picture has pixels of this size. It starts at the left inner side, this far above the floor."""
 _WHITE = 1.05
+_MOST_TINT = 0.06
+"""More than this is a coloured cover, taken for white."""
 
 
 class Front:
@@ -30,7 +32,8 @@ class Front:
         if self._spines:
             # Among so many spines there is white lettering, or a white cover.
             pixels = np.vstack([spine.picture(self).reshape(-1, 3) for spine in self._spines])
-            self._gain = 255 * _WHITE / np.maximum(np.percentile(pixels, 99.7, axis=0), 40)
+            gain = 255 * _WHITE / np.maximum(np.percentile(pixels, 99.7, axis=0), 40)
+            self._gain = gain.clip(*gain.mean() * np.array([1 - _MOST_TINT, 1 + _MOST_TINT]))
 
     def pixels(self, points: Array) -> Array:
         pixels: Array = (np.array([self.case.width / 2, TOP]) - points[..., 1:]) / PIXEL

@@ -36,15 +36,16 @@ def _best(spines: Sequence[Spine], misfits: Array, worst: float, tie: float, wha
 class ByColour:
     colour: str = "red"
     strict: bool = False
-    """Whether a spine must be of that very colour, and not merely the nearest to it."""
+    """Whether a spine must be of that very colour, and not merely the nearest. The light must be known."""
 
     def choose(self, view: Picture, spines: Sequence[Spine]) -> Spine:
-        gaps = {name: colour_gap([spine.colour for spine in spines], name) for name in COLOURS}
+        colours = [spine.colour for spine in spines]
+        if self.strict:
+            return _best(spines, colour_gap(colours, self.colour, (0.78, 1.22)), 14.0, 7.0, self.colour)
+        gaps = {name: colour_gap(colours, name) for name in COLOURS}
         own = gaps.pop(self.colour)
         # Real covers are far from the pure colours, so a spine also counts if no other name suits it as well.
-        plausible = (
-            own < 14.0 if self.strict else (own < 16.0) | (own + 4.0 < np.min([*gaps.values()], axis=0))
-        )
+        plausible = (own < 16.0) | (own + 4.0 < np.min(list(gaps.values()), axis=0))
         return _best(spines, own + 100 * ~plausible, 40.0, 7.0, self.colour)
 
 
