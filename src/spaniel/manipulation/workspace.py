@@ -20,7 +20,7 @@ _LOADED_SPEED = 0.9
 _SPARE = 0.02
 _ROOMY = 0.7
 _LINK_RADIUS = 0.045
-_WALL_GAP = 0.03
+_WALL_GAP, _PASSING = 0.03, 0.04
 _DOWN = rotation_about("y", math.pi / 2)
 
 
@@ -90,15 +90,24 @@ class Workspace:
 
     def route(self, goal: Array, opening: float) -> list[Array] | None:
         """Joint waypoints from here to `goal`: straight if that is clear, or else with the hand drawn in."""
-        start = self.robot.arm.state().joints
+        start, tight = self.robot.arm.state().joints, None
         for route in self._routes(start, goal):
             legs = [
                 np.linspace(a, b, int(np.abs(b - a).max() / 0.06) + 2)[1:]
                 for a, b in pairwise([start, *route])
             ]
-            if self._clear(np.vstack(legs), opening):
+            spare = self._spare(np.vstack(legs), opening)
+            # On the way, the arm keeps further off than it must at its ends.
+            if spare.min() > max(min(_PASSING, spare[0] - 0.005, spare[-1] - 0.005), 0.0):
                 return route
-        return None
+            tight = tight or (route if spare.min() > 0 else None)
+        return tight
+
+    def settle(self) -> Skill[None]:
+        """By a wall, let an arm that was looking round come to rest, so that a route starts where it was planned."""
+        if self._walls.query(self.robot.arm.state().T_world_hand.position[:2])[0] < _ROOMY:
+            self.robot.arm.stop()
+            yield from pause(self.robot.clock, 0.3)
 
     def follow(self, route: list[Array]) -> Skill[bool]:
         speed = _LOADED_SPEED if len(self._load) else None
@@ -165,18 +174,20 @@ class Workspace:
         return routes
 
     def _clear(self, postures: Array, opening: float, T_world_body: Pose | None = None) -> bool:
-        """Whether the links and the gripper stay off the walls in each of these postures (N, joints)."""
+        return bool(self._spare(postures, opening, T_world_body).min() > 0)
+
+    def _spare(self, postures: Array, opening: float, T_world_body: Pose | None = None) -> Array:
+        """How much further than they must the links and the gripper are from the walls, in postures (N, joints)."""
         if self._walls.n == 0:
-            return True
-        kinematics, T_world_body = (
-            self.robot.arm.kinematics,
-            T_world_body or self.robot.arm.state().T_world_body,
-        )
+            return np.full(len(postures), np.inf)
+        kinematics = self.robot.arm.kinematics
+        T_world_body = T_world_body or self.robot.arm.state().T_world_body
         outline = np.vstack([self.robot.gripper.shape.outline(opening), self._load])
         bones = np.array([kinematics.skeleton(joints) for joints in postures])
         links = np.linspace(bones[:, :-1], bones[:, 1:], 9)
         claws = np.array([kinematics.forward(joints).apply(outline) for joints in postures])
-        return bool(
-            self.wall_gaps(T_world_body.apply(links)).min() > _LINK_RADIUS + _WALL_GAP / 2
-            and self.wall_gaps(T_world_body.apply(claws)).min() > _WALL_GAP
+        spare: Array = np.minimum(
+            self.wall_gaps(T_world_body.apply(links)).min(axis=(0, 2)) - _LINK_RADIUS - _WALL_GAP / 2,
+            self.wall_gaps(T_world_body.apply(claws)).min(axis=1) - _WALL_GAP,
         )
+        return spare

@@ -38,6 +38,7 @@ class Agenda:
             and entry.size < _LARGEST
             and abs(entry.position[2] - self._state.floor.floor) < _HIGHEST
             and not self._on_a_wall(entry)
+            and not any(case.holds(entry.position) for case in self._state.cases)
             and (self._orders.search_only or not self._at_drop_off(entry))
             and not self._state.discarded(entry)
             and not ((trouble := self._state.trouble_with(entry)) and trouble.false)

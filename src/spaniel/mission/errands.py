@@ -83,6 +83,8 @@ class Errands:
         assert state.target is not None
         yield from self.ready()
         if (yield from self._approach()):
+            with self.arm_at_work() as workspace:
+                yield from workspace.settle()
             yield from self.take(state.target)
 
     def take(self, entry: MapObject) -> Skill[None]:

@@ -31,6 +31,10 @@ class Case:
     rows: list[list[Spine]] = field(default_factory=list)
     """What was read on each deck from the left, in that deck's frame."""
 
+    def holds(self, point: Array) -> bool:
+        x, y, _ = self.T_world_case.inverse().apply(point)
+        return bool(-0.03 < x < (self.depth or 0.3) and abs(y) < self.width / 2)
+
     def deck(self, row: int) -> Deck:
         height, clear = self.openings[row]
         return Deck(self.T_world_case.shifted((0, 0, height)), self.width, clear, self.depth)
