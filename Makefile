@@ -5,7 +5,7 @@ PIP = $(VENV)/bin/python -m pip install --quiet --disable-pip-version-check --co
 .PHONY: demo test lint install
 
 demo: install
-	$(VENV)/bin/spaniel run || test $$? = 1
+	$(VENV)/bin/spaniel run
 
 test: $(VENV)/dev
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(VENV)/bin/pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile

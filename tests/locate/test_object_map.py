@@ -156,3 +156,11 @@ def test_the_fits_derivatives_match_finite_differences(scene):
     for k, step in enumerate(np.eye(10) * 1e-7):
         difference = (ellipsoids.residuals(state + step, *rest)[0] - misses) / 1e-7
         assert difference == pytest.approx(slopes[..., k], rel=1e-3, abs=1e-2)
+
+
+def test_a_grey_camera_cannot_deny_what_only_colour_has_shown(scene):
+    objects = watch(ObjectMap(), scene, scene.times, sensors=True)
+    del scene.things[0]
+    frame = scene.frame
+    scene.frame = lambda *given, **more: replace(frame(*given, **more), image=np.zeros((2, 2), np.uint8))
+    assert len(watch(objects, scene, np.arange(2, 5, 0.2), sensors=True).objects()) == 3

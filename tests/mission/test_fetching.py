@@ -64,7 +64,11 @@ def test_a_broken_skill_fails_its_step_and_the_mission_goes_on(room, trouble):
 
     run.mission.errands.methods = replace(run.mission.errands.methods, grasp=grasp)
     assert figures(run.play()) == ("done", 1, 0, 0)
-    assert run.setbacks == [f"Failed to take a cube: {'broken' if trouble == 'raises' else 'it hung'}"]
+    error, cause = ("ValueError", "broken") if trouble == "raises" else ("TimeoutError", "it hung")
+    assert run.setbacks == [
+        f'The step "fetch" ended with an unexpected {error}',
+        f"Failed to take a cube: {cause}",
+    ]
 
 
 def test_a_box_that_the_detector_calls_a_cube_is_left_where_it_is(room, monkeypatch):

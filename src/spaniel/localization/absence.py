@@ -27,6 +27,8 @@ class _Record:
     viewpoints: list[Array] = field(default_factory=list)
     misses: float = 0.0
     missed_from: Array | None = None
+    shows_in_grey: bool = False
+    """A thing of the floor's brightness does not, and a grey camera's misses then say nothing."""
 
 
 class Absence:
@@ -40,13 +42,16 @@ class Absence:
         """Take in a view that the map has already seen. Returns the ids that are no longer there."""
         origin, travel = view.frame.T_world_camera.position, self._odometer.advance(view.frame)
         self._records = {entry.id: self._records.get(entry.id) or _Record() for entry in entries}
-        gone = []
+        gone, grey = [], view.frame.image is not None and view.frame.image.ndim == 2
         for entry in entries:
             record = self._records[entry.id]
             if entry.last_seen > record.last_seen:
                 record.last_seen, record.travel, record.misses = entry.last_seen, travel, 0.0
+                record.shows_in_grey |= grey
                 if all(math.dist(origin, place) > 0.3 for place in record.viewpoints):
                     record.viewpoints = [*record.viewpoints, origin][-_KEPT_VIEWPOINTS:]
+            elif grey and entry.confirmed and not record.shows_in_grey:
+                continue
             elif view.frame.time > entry.last_seen and _missed(view, entry, record, travel):
                 moved = record.missed_from is None or math.dist(origin, record.missed_from) > 0.1
                 record.misses += 1.0 if moved else _SAME_PLACE

@@ -228,7 +228,7 @@ class Mission:
 
     def _raised(self, branch: Branch, error: Exception) -> None:
         if not isinstance(error, SetbackError | HemmedInError | GaveUp | SpanielError):
-            text = f'The step "{branch.name}" ended with {type(error).__name__}: {error}'
+            text = f'The step "{branch.name}" ended with an unexpected {type(error).__name__}'
             self.emit(Setback(self.robot.clock.now(), text, unexpected=True))
 
     def _target_failed(self, cause: str) -> None:
