@@ -119,7 +119,9 @@ class SimulatedCauses(Causes):
         alike = [one for one in look.objects if one.confirmed and one.label == story.label]
         gap = min((math.dist(one.position, place) for one in alike), default=math.inf)
         if gap <= FOUND_WITHIN:
-            if story.cause == "misplaced":
+            entry = min(alike, key=lambda one: math.dist(one.position, place))
+            trouble = self._mission.state.trouble_with(entry)
+            if story.cause == "misplaced" and not (trouble and trouble.false):
                 self._tell(story, *LEFT)
         elif story.cause == "not_fetched":
             self._tell(story, "misplaced", "It was found, but its entry then strayed or left the map.")
