@@ -31,7 +31,7 @@ _ARM_REACH = 0.85
 
 
 def plan(request: Request) -> list[Episode]:
-    cases = request.chosen_cases((GENERATED, *MAPS), (GENERATED, *MAPS[:4]))
+    cases = request.chosen_cases((GENERATED, *MAPS), (GENERATED, *MAPS[:3]))
     stacks = {method: stack_of(method) for method in request.methods or ("spaniel", "reference")}
     return episodes_of(request, cases, stacks, 3)
 
