@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from spaniel.manipulation.servo import servo
-from spaniel.mission.events import Ticked
+from spaniel.mission.events import Delivered, Ticked
 from spaniel.sim import faults, spot_model, things
 
 REFERENCE = {"strategy": "frontier", "grasp": "steps", "localizer": "raycast"}
@@ -23,6 +23,14 @@ def test_things_are_brought_to_the_drop_off_and_the_robot_goes_home(room, method
     assert result["seen_fraction"] > 0.99
     assert "all reachable floor was seen" in result["search_ended"]
     assert math.dist(run.world.body_pose()[:2], (1.0, 1.7)) < 0.3
+
+
+def test_the_claw_opens_wider_than_any_ball_before_it_leaves_one(room):
+    run, openings = room(("ball", 4.2, 1.7)), []
+    run.listen(
+        lambda event: isinstance(event, Delivered) and openings.append(run.world.spot.claw.state().opening)
+    )
+    assert run.play()["delivered"] == 1 and openings[0] > 0.095
 
 
 def test_the_same_seed_gives_the_same_run(room):

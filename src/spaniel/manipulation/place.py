@@ -15,6 +15,8 @@ _USED = 0.33
 _ROOMY = 0.24
 _HOVER = 0.2
 _RELEASE = 0.03
+_WIDEST_HIDDEN = 0.075
+"""A thing this wide can sit in a claw whose tips are nearly shut, and would be lifted again by them."""
 
 
 def free_spots(drop_off: Array, taken: Array, walls: Array) -> Array:
@@ -35,7 +37,7 @@ def free_spots(drop_off: Array, taken: Array, walls: Array) -> Array:
 def put_down(workspace: Workspace, spot: Array, height: float) -> Skill[bool]:
     """Lower the hand over a spot to the `height` at which it took the object, and let go."""
     robot = workspace.robot
-    opening = max(robot.gripper.state().opening, _RELEASE) + _RELEASE
+    opening = max(robot.gripper.state().opening, _WIDEST_HIDDEN) + _RELEASE
     position = np.append(spot[:2], workspace.floor + max(height, robot.gripper.shape.reach) + FLOOR_GAP)
     for closing in workspace.closings(position, opening):
         pose = pointing_down(position, closing)
