@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 import yaml
-from PIL import Image
 from pydantic import BaseModel
 
 from spaniel.api.keeper import Keeper
@@ -23,6 +22,7 @@ from spaniel.api.simulation import world_for
 from spaniel.errors import BadFileError, SpanielError
 from spaniel.formats.checkpoints import Checkpoints
 from spaniel.formats.documents import checked, read_json, write_json
+from spaniel.formats.images import write_image
 from spaniel.formats.log import read_log
 from spaniel.formats.messages import End
 from spaniel.formats.plain import MisfitError
@@ -205,7 +205,7 @@ def _write_start(folder: Path, settings: Settings, manifest: _Manifest) -> None:
     photos = {label: one for label, one in wanted_books(settings).items() if isinstance(one, ByPhoto)}
     used["photos"] = names = {label: f"wanted-{number}.png" for number, label in enumerate(photos, 1)}
     for label, photo in photos.items():
-        Image.fromarray(photo.image).save(folder / names[label])
+        write_image(folder / names[label], photo.image)
     (folder / "settings.yaml").write_text(yaml.safe_dump(used, sort_keys=False), encoding="utf-8")
     if settings.map is not None and manifest.robot == "sim":
         write_map(folder / "plan.yaml", read_map(settings.map))
