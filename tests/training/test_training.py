@@ -7,13 +7,13 @@ import pytest
 import spaniel
 from spaniel.formats.images import write_image
 from spaniel.perception import crops
-from spaniel.perception.boxes import overlap
+from spaniel.perception.boxes import clipped, overlap
 from spaniel.perception.network import GLANCE, LOOK, peaks, strongest
 from spaniel.perception.onnx_models import SHIPPED, load_onnx, open_session
 
 torch = pytest.importorskip("torch")
 
-from spaniel.training import renders, targets  # noqa: E402
+from spaniel.training import examples, looks, renders, targets  # noqa: E402
 from spaniel.training.weights import load_network, save_onnx  # noqa: E402
 
 
@@ -29,6 +29,14 @@ def crosses(tmp_path):
         (folder / f"{number}.txt").write_text(f"{number % 2} {x / 128} {y / 128} 0.3125 0.3125")
     (folder / "obj.names").write_text("red cross\nblue cross")
     return folder
+
+
+def _batch(image, owners, boxes):
+    count = len(boxes)
+    example = examples.Example(
+        image, owners, boxes, np.zeros(count, int), np.ones(count, bool), owners.shape[::-1]
+    )
+    return examples.stacked([example])
 
 
 def test_the_onnx_file_computes_what_the_network_does(tmp_path):
@@ -50,10 +58,8 @@ def test_the_taught_maps_decode_to_the_boxes_of_touching_objects(seed):
     for number, (x0, y0, x1, y1) in enumerate(boxes, 1):
         owners[y0:y1, x0:x1] = number
     image = np.zeros((96, 128, 3), np.uint8)
-    example = targets.Example(image, owners, boxes, np.zeros(4, int), np.ones(4, bool))
-    batch = targets.batch_of([example], torch.device("cpu"))
-    presence, sides = np.full(24 * 32, -9.0), np.zeros((24 * 32, 4))
-    presence[batch.cells], sides[batch.cells] = 18 * batch.middle - 9, batch.sides.asinh()
+    taught = targets.targets_of(_batch(image, owners, boxes))
+    presence, sides = (18 * taught.middle - 9).numpy(), taught.sides.asinh().numpy()
     found, _ = strongest(*peaks(presence.reshape(24, 32), sides.T.reshape(4, 24, 32), 128, 96))
     assert found[found[:, 0].argsort()] == pytest.approx(boxes, abs=0.01)
 
@@ -63,21 +69,40 @@ def test_a_mask_survives_the_way_into_a_crop_and_back(seed):
     rng, mask = np.random.default_rng(seed), np.zeros((120, 160), np.uint8)
     cv2.ellipse(mask, (rng.uniform(10, 110, 2), rng.uniform(10, 90, 2), rng.uniform(0, 180)), 255, -1)
     x, y, width, height = cv2.boundingRect(mask)
-    box = np.array([x, y, x + width, y + height]) + rng.normal(0, 1, 4)
-    shares = (crops.averaged(crops.sampled(mask, box[None], cv2.INTER_NEAREST, 0))[0, ..., 0] + 0.5) / 256
+    box = clipped(np.array([x, y, x + width, y + height]) + rng.normal(0, 1, 4), 160, 120)
+    batch = _batch(cv2.merge([mask] * 3), (mask > 0).astype(np.int16), box[None])
+    look = looks.looks_at(batch, batch.boxes[:, 1], torch.zeros(1, dtype=int))
+    shares = 0.002 + 0.996 * torch.pixel_shuffle(look.shapes, 4)[0, 0].numpy()
     back = crops.pasted(np.log(shares / (1 - shares)), box, mask.shape)
     assert (back != (mask > 0)).sum() < 0.04 * back.sum()
 
 
-def test_a_mirrored_batch_of_renders_keeps_its_boxes_on_its_objects():
-    rng, owners = np.random.default_rng(0), np.zeros((targets.CANVAS,) * 2, np.int16)
-    owners[10:40, 50:70] = 1
-    image = cv2.merge([owners.astype(np.uint8)] * 3)
-    example = targets.Example(image, owners, np.array([[50, 10, 70, 40]]), np.zeros(1, int), np.ones(1, bool))
-    mirror = renders.mirrored(example, rng.permutation(3))
-    x, y, width, height = cv2.boundingRect(mirror.image[..., 0])
-    assert overlap(mirror.boxes[0], np.array([x, y, x + width, y + height])) == 1
-    assert (mirror.owners == mirror.image[..., 0]).all()
+@pytest.mark.parametrize("seed", range(3))
+def test_training_crops_a_tile_as_detection_crops_a_whole_image(seed):
+    rng, nothing = np.random.default_rng(seed), np.zeros(0, int)
+    images = [cv2.blur(each, (3, 3)) for each in rng.integers(0, 256, (8, 48, 64, 3), np.uint8)]
+    tiles = [
+        examples.Example(each, np.zeros((48, 64), np.int16), np.zeros((0, 4)), nothing, nothing > 0)
+        for each in images
+    ]
+    batch = examples.stacked([examples.mosaic([tiles[at : at + 2], tiles[at + 2 : at + 4]]) for at in (0, 4)])
+    corners = rng.uniform(-8, 38, (20, 2))
+    boxes = clipped(np.hstack([corners, corners + rng.uniform(12, 40, (20, 2))]), 64, 48)
+    look = looks.looks_at(
+        batch, torch.tensor(np.add(boxes, (64, 0, 64, 0))).float(), torch.ones(20, dtype=int)
+    )
+    assert np.abs(look.crops.permute(0, 2, 3, 1).numpy() - crops.crops_of(images[5], boxes)).max() < 0.06
+
+
+def test_a_mirrored_batch_keeps_its_boxes_on_its_objects():
+    owners = np.zeros((96, 128), np.int16)
+    owners[10:40, 50:70] = 2
+    mirror = _batch(
+        cv2.merge([owners.astype(np.uint8)] * 3), owners, np.array([[0] * 4, [50, 10, 70, 40]])
+    ).mirrored()
+    x, y, width, height = cv2.boundingRect(mirror.images[0, ..., 0].numpy())
+    assert overlap(mirror.boxes[0, 1].numpy(), np.array([x, y, x + width, y + height])) == 1
+    assert (2 * mirror.owners == mirror.images[..., 0]).all()
 
 
 def test_new_classes_are_learned(command, crosses):

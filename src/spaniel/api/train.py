@@ -20,7 +20,7 @@ from spaniel.perception.scoring import Answered, average_precision
 
 RENDERS = "renders"
 _MOST_JUDGED = 200
-_RATE, _RATE_ON_RENDERS = 0.003, 0.005
+_RATE = 0.003
 
 
 def train(
@@ -63,26 +63,26 @@ def train(
         raise MissingExtraError("Training", "train")
     import torch
 
-    from spaniel.training import loop, photos, renders
-    from spaniel.training.learner import Learner
+    from spaniel.training import loop, photos, rehearsal, renders
+    from spaniel.training.learner import Learner, best_device
     from spaniel.training.network import Network
     from spaniel.training.weights import load_network
 
     torch.manual_seed(seed)
     rng = np.random.default_rng(seed)
-    examples: loop.Examples
     if dataset is None:
-        examples = fresh = renders.Renders(rng, kinds)
-        card, frames = fresh.card, renders.unseen_frames(rng, kinds)
+        card, frames = renders.card_for(kinds), renders.unseen_frames(rng, kinds)
+        pace = rehearsal.Pace.on(best_device())
+        batches = rehearsal.rehearsed(seed, kinds, best_device(), pace)
         if start is None:
-            network = loop.adapted(SHIPPED, card.classes, examples) if kinds else Network(len(card.classes))
+            network = loop.adapted(SHIPPED, card.classes, batches) if kinds else Network(len(card.classes))
         else:
             network, earlier = load_network(start)
             if earlier != card:
                 raise BadFileError(
                     start, "was not trained on these renders, so training cannot go on from it"
                 )
-        learner, counts = Learner(network, _RATE if kinds else _RATE_ON_RENDERS), {}
+        learner, counts = Learner(network, _RATE if kinds else _RATE * pace.batch**0.33), {}
 
         def judge(model: Path) -> dict[str, Any]:
             detector = load_onnx(model)
@@ -95,8 +95,8 @@ def train(
         objects = [each for photo in taught for each in photo.objects]
         outlined = 2 * sum(each.outline is not None for each in objects) > len(objects)
         card = Card(labels=dataset.labels, size=size or photos.working_size(taught), masks=outlined)
-        examples = photos.Photos(taught, card.labels, card.size, rng)
-        learner = Learner(loop.adapted(start or SHIPPED, card.labels, examples), _RATE)
+        batches = photos.Photos(taught, card.labels, card.size, rng)
+        learner = Learner(loop.adapted(start or SHIPPED, card.labels, batches), _RATE)
         counts = {"training_images": len(taught), "validation_images": len(judged)}
 
         def judge(model: Path) -> dict[str, Any]:
@@ -104,7 +104,7 @@ def train(
 
     out.parent.mkdir(parents=True, exist_ok=True)
     budget = loop.Budget(60 * minutes - (time.monotonic() - began), steps)
-    figures = loop.fit(learner, examples, card, judge, out, budget, rng, progress)
+    figures = loop.fit(learner, batches, card, judge, out, budget, progress)
     facts = {"model": str(out), "labels": list(card.labels), "size": card.size, "masks": card.masks}
     return {
         **figures,

@@ -8,9 +8,10 @@ from spaniel.geometry import Array
 CROP = 32
 FINE = 3
 """A crop's pixel is the mean of this many samples each way."""
-_CONTEXT = 1.4
-_RIM = 2.0
-_OUTSIDE = 128
+CONTEXT, RIM = 1.4, 2.0
+"""A crop shows this many times its box, and this many pixels more."""
+OUTSIDE = 128
+LEAST_SPREAD = 3.0
 
 
 def sizes(boxes: Array) -> Array:
@@ -20,7 +21,7 @@ def sizes(boxes: Array) -> Array:
 
 def _window(boxes: Array) -> tuple[Array, Array]:
     """The corner and the size (..., 2) of what the crop shows."""
-    size = _CONTEXT * (boxes[..., 2:] - boxes[..., :2]) + _RIM
+    size = CONTEXT * (boxes[..., 2:] - boxes[..., :2]) + RIM
     return (boxes[..., :2] + boxes[..., 2:] - size) / 2, size
 
 
@@ -31,42 +32,21 @@ def in_crop(pixels: Array, boxes: Array) -> Array:
     return inside
 
 
-def sampled(image: Array, boxes: Array, interpolation: int, border: int) -> Array:
-    """The windows of the boxes, one under another, each CROP * FINE pixels square."""
-    side = CROP * FINE
-    samples = np.empty((len(boxes), side, side, *image.shape[2:]), image.dtype)
-    corners, extents = _window(boxes)
+def crops_of(image: Array, boxes: Array) -> Array:
+    """(N, CROP, CROP, 4): RGB at a standard brightness and contrast, and how far the crop was stretched."""
+    side, flags = CROP * FINE, cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    samples, (corners, extents) = np.empty((len(boxes), side, side, 3), np.uint8), _window(boxes)
     for sample, (x, y), (across, down) in zip(
         samples, corners.tolist(), (extents / side).tolist(), strict=True
     ):
         warp = np.array([[across, 0, x + across / 2 - 0.5], [0, down, y + down / 2 - 0.5]])
-        flags = interpolation | cv2.WARP_INVERSE_MAP
-        cv2.warpAffine(image, warp, (side, side), sample, flags, borderValue=(border,) * 3)
-    return samples.reshape(-1, *samples.shape[2:])
-
-
-def averaged(samples: Array) -> Array:
-    """float32 (N, CROP, CROP, channels) from uint8 samples."""
-    small = cv2.resize(samples, (CROP, len(samples) // FINE), interpolation=cv2.INTER_AREA)
-    return small.reshape(len(small) // CROP, CROP, CROP, -1).astype(np.float32)
-
-
-def crops_of(image: Array, boxes: Array, frames: Array | None = None) -> Array:
-    """(N, CROP, CROP, 4): RGB at a standard brightness and contrast, and how far the crop was stretched.
-
-    Args:
-        frames: (N, 4), the part of the image at which each crop ends as if the image did.
-    """
-    colours = averaged(sampled(image, boxes, cv2.INTER_LINEAR, _OUTSIDE)) - _OUTSIDE
-    if frames is not None:
-        low, high = (in_crop(corner, boxes)[..., None] for corner in (frames[:, :2], frames[:, 2:]))
-        steps = np.arange(CROP)
-        inside = np.minimum(steps + 1 - low, high - steps).clip(0, 1).astype(np.float32)
-        colours *= inside[:, 0, None, :, None] * inside[:, 1, :, None, None]
+        cv2.warpAffine(image, warp, (side, side), sample, flags, borderValue=(OUTSIDE,) * 3)
+    small = cv2.resize(samples.reshape(-1, side, 3), (CROP, CROP * len(boxes)), interpolation=cv2.INTER_AREA)
+    colours = small.reshape(-1, CROP, CROP, 3).astype(np.float32)
     colours -= colours.mean(axis=(1, 2, 3), keepdims=True)
     crops = np.empty((len(boxes), CROP, CROP, 4), np.float32)
-    crops[..., :3] = colours / (colours.std(axis=(1, 2, 3), keepdims=True) + 3)
-    crops[..., 3] = np.log(np.divide(*_window(boxes)[1].T))[:, None, None]
+    crops[..., :3] = colours / (colours.std(axis=(1, 2, 3), keepdims=True) + LEAST_SPREAD)
+    crops[..., 3] = np.log(np.divide(*extents.T))[:, None, None]
     return crops
 
 

@@ -75,10 +75,10 @@ def _wild_lighting(rng: np.random.Generator) -> Lighting:
 
 
 def room_stage(
-    rng: np.random.Generator, kinds: Kinds, rooms: tuple[int, int] = (1, 1), things: int = 110
+    rng: np.random.Generator, kinds: Kinds, rooms: tuple[int, int] | None = None, things: int = 110
 ) -> Stage:
     """A furnished building with Spot in it, and as many distractors as targets on its floor."""
-    spec, building = mujoco.MjSpec(), generate_building(rng, *rooms)
+    spec, building = mujoco.MjSpec(), generate_building(rng, *(rooms or rng.integers(1, (4, 3))))
     add_floor(spec, rng)
     add_blocks(spec, building.walls, building.furniture, rng)
     add_spot(spec)

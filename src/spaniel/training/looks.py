@@ -1,143 +1,135 @@
-"""The crops from which the close look learns, and its loss."""
+"""The crops from which the close look learns, and its loss. All of it runs on the training device."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
-import cv2
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from spaniel.geometry import Array
-from spaniel.perception.boxes import area, overlap
-from spaniel.perception.crops import CROP, averaged, crops_of, sampled, sizes
-from spaniel.perception.network import CELL, STEP, peaks, strongest
-from spaniel.training.targets import Example
+from spaniel.perception.crops import CONTEXT, CROP, FINE, LEAST_SPREAD, OUTSIDE, RIM
+from spaniel.perception.network import CELL, STEP
+from spaniel.training.examples import SLOTS, Batch
+from spaniel.training.targets import cell_centres
 
-_MOST_OBJECTS, _MOST_PROPOSALS = 72, 40
+_OBJECTS, _PROPOSALS, _PEAKS = 22, 14, 96
+"""For each picture of a batch."""
 _MATCH = 0.35
 
 
-@dataclass(frozen=True, eq=False)
-class Looks:
+class Looks(NamedTuple):
     crops: Tensor
     """(N, 4, CROP, CROP)."""
     matched: Tensor
-    """bool (N,): whether the crop is of an object. The rest have a row for each of those."""
+    """bool (N,): whether the crop is of an object. The rest mean nothing where it is not."""
     classes: Tensor
     corrections: Tensor
-    """(M, 4), in shares of the proposed box's size."""
+    """(N, 4), in shares of the proposed box's size."""
     shapes: Tensor
-    """(M, 16, 8, 8), as the network gives them."""
+    """(N, 16, 8, 8), as the network gives them."""
     outlined: Tensor
 
 
-def _draw(weights: Array, count: int, rng: np.random.Generator) -> Array:
-    """Indices, with as few repeats as the weights allow."""
-    marks: Array = (np.arange(count) + rng.random()) * weights.sum() / count
-    return np.searchsorted(np.cumsum(weights), marks)
+def _size(boxes: Tensor) -> Tensor:
+    return (boxes[..., 2:] - boxes[..., :2]).clamp(min=0)
 
 
-def _fits(boxes: Array, example: Example) -> Array:
-    """The overlap (N, 1 + objects) of each box with no object, which is 0, and with each object."""
-    return np.column_stack([np.zeros(len(boxes)), overlap(boxes[:, None], example.boxes[None])])
+def _overlap(a: Tensor, b: Tensor) -> Tensor:
+    inner = torch.minimum(a[..., 2:], b[..., 2:]) - torch.maximum(a[..., :2], b[..., :2])
+    shared = inner.clamp(min=0).prod(-1)
+    return shared / (_size(a).prod(-1) + _size(b).prod(-1) - shared).clamp(min=1e-6)
 
 
-def _objects(examples: Sequence[Example], rng: np.random.Generator) -> tuple[Array, Array]:
-    """True boxes, a little displaced, and the example of each. Rare classes come more often."""
-    sources = np.repeat(np.arange(len(examples)), [len(each.boxes) for each in examples])
-    boxes, classes = (
-        np.vstack([each.boxes for each in examples]),
-        np.hstack([each.classes for each in examples]),
+def true_boxes(batch: Batch) -> tuple[Tensor, Tensor]:
+    """Objects' boxes, a little displaced, and the picture of each. Rare classes come more often."""
+    boxes, classes = batch.boxes.flatten(0, 1), batch.classes.flatten()
+    areas = _size(boxes).prod(1)
+    seen = ((_size(boxes).amin(1) >= 3) & (areas >= 36)).nonzero()[:, 0]
+    weights = classes[seen].bincount()[classes[seen]] ** -0.5 * (areas[seen] / 64).clamp(max=1)
+    count = min(2 * len(seen), _OBJECTS * len(batch.boxes))
+    # Evenly spaced marks give as few repeats as the weights allow.
+    marks = (torch.arange(count, device=boxes.device) + torch.rand(())) * weights.sum() / count
+    chosen = seen[torch.searchsorted(weights.cumsum(0)[:-1], marks)]
+    boxes = boxes[chosen]
+    slips = torch.empty_like(boxes[:, :1]).uniform_(0.02, 0.13) * torch.randn_like(boxes).clamp(-2.5, 2.5)
+    return boxes + slips * _size(boxes).repeat(1, 2), chosen // SLOTS
+
+
+def proposed_boxes(batch: Batch, glance: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+    """What the glance proposes, above all where it is sure and wrong, and the picture of each."""
+    presence, sides = (maps.detach().float() for maps in glance)
+    peaks = presence.sigmoid() * (presence == functional.max_pool2d(presence, 3, 1, 1))
+    chances, cells = peaks.flatten(1).topk(_PEAKS)
+    reach = sides.flatten(2).mT.take_along_dim(cells[..., None], 1).clamp(0.25, 8).sinh()
+    centres = cell_centres(presence)[cells]
+    boxes = CELL * torch.cat([centres - reach[..., :2], centres + reach[..., 2:]], 2)
+    fits = _overlap(boxes[:, :, None], batch.boxes[:, None]).amax(2)
+    weights = (chances**1.3 * (1.1 - fits) * _size(boxes).prod(2) ** 0.2).flatten()
+    chosen = (weights / torch.empty_like(weights).exponential_()).topk(_PROPOSALS * len(boxes)).indices
+    return boxes.flatten(0, 1)[chosen], chosen // _PEAKS
+
+
+def looks_at(batch: Batch, boxes: Tensor, pictures: Tensor) -> Looks:
+    """The crops are those of `crops_of`, had the tile under each box been the whole image."""
+    count, height, width = batch.owners.shape
+    tiles = batch.tiles[pictures]
+    low = ((boxes[:, :2] + boxes[:, 2:]) / 2).clamp(0, max(width, height) - 1) // tiles * tiles
+    high = low + tiles
+    boxes = boxes.clamp(low.repeat(1, 2), high.repeat(1, 2))
+    window = CONTEXT * _size(boxes) + RIM
+    steps = (torch.arange(CROP * FINE, device=boxes.device) + 0.5) / (CROP * FINE) - 0.5
+    places = (boxes[:, :2] + boxes[:, 2:])[..., None] / 2 + window[..., None] * steps
+    low, high = low[..., None], high[..., None]
+    across, down = (torch.minimum(places - low, high - places) + 0.5).clamp(0, 1).unbind(1)
+    inside = down[:, :, None] * across[:, None]
+
+    # The pictures stand one under another, so that one call samples them all.
+    x, y = places.clamp(low + 0.5, high - 0.5).unbind(1)
+    x, y = 2 * x / width - 1, 2 * (y / height + pictures[:, None]) / count - 1
+    grid = torch.stack(torch.broadcast_tensors(x[:, None], y[:, :, None]), 3).flatten(0, 1)[None]
+
+    def sampled(planes: Tensor, mode: str) -> Tensor:
+        samples = functional.grid_sample(planes[None].float(), grid, mode, align_corners=False)
+        return samples[0].unflatten(1, (len(boxes), -1))
+
+    colours = sampled(batch.images.flatten(0, 1).permute(2, 0, 1), "bilinear").sub_(OUTSIDE).mul_(inside)
+    colours = functional.avg_pool2d(colours, FINE).transpose(0, 1)
+    spread, mean = torch.std_mean(colours, (1, 2, 3), correction=0, keepdim=True)
+    stretch = (window[:, 0] / window[:, 1]).log()[:, None, None, None].expand(-1, 1, CROP, CROP)
+    crops = torch.cat([(colours - mean) / (spread + LEAST_SPREAD), stretch], 1)
+
+    fits, owner = _overlap(boxes[:, None], batch.boxes[pictures]).max(1)
+    own = sampled(batch.owners.flatten(0, 1)[None], "nearest")[0] == owner[:, None, None]
+    shapes = functional.avg_pool2d((own & (inside > 0.5))[:, None].float(), FINE)
+    return Looks(
+        crops.contiguous(memory_format=torch.channels_last),
+        fits >= _MATCH,
+        batch.classes[pictures, owner],
+        (batch.boxes[pictures, owner] - boxes) / _size(boxes).clamp(min=1).repeat(1, 2),
+        functional.pixel_unshuffle(shapes, CELL),
+        batch.outlined[pictures, owner],
     )
-    seen = (sizes(boxes).min(axis=1) >= 3) & (area(boxes) >= 36)
-    if not seen.any():
-        return boxes[seen], sources[seen]
-    boxes, sources, classes = boxes[seen], sources[seen], classes[seen]
-    weights = np.bincount(classes)[classes] ** -0.3 * np.minimum(area(boxes) / 150, 1) ** 0.5
-    chosen = _draw(weights, min(2 * len(boxes), _MOST_OBJECTS), rng)
-    slips = rng.uniform(0.02, 0.13, (len(chosen), 1)) * rng.normal(size=(len(chosen), 4)).clip(-2.5, 2.5)
-    return boxes[chosen] + slips * sizes(boxes[chosen]), sources[chosen]
-
-
-def _proposals(
-    examples: Sequence[Example], presence: Array, sides: Array, rng: np.random.Generator
-) -> tuple[Array, Array]:
-    """What the glance proposes, above all where it is sure and wrong, and the example of each."""
-    found = []
-    for number, example in enumerate(examples):
-        boxes, chances = strongest(*peaks(presence[number, 0], sides[number], *example.owners.shape[::-1]))
-        weights = chances * (1.1 - _fits(boxes, example).max(axis=1)) * area(boxes) ** 0.2
-        found.append(np.column_stack([boxes, np.full(len(boxes), number), weights]))
-    rows = np.vstack(found)
-    rows = rows[np.argsort(rng.exponential(size=len(rows)) / rows[:, 5])[:_MOST_PROPOSALS]]
-    return rows[:, :4], rows[:, 4]
-
-
-def looks_at(examples: Sequence[Example], glance: Sequence[Tensor], rng: np.random.Generator) -> Looks:
-    presence, sides = (maps.detach().float().cpu().numpy() for maps in glance)
-    anywhere = np.tile(rng.uniform(0, min(examples[0].owners.shape) - 24, (2, 2)), 2) + np.array(
-        [0, 0, 24, 24]
-    )
-    drawn = _objects(examples, rng), _proposals(examples, presence, sides, rng), (anywhere, np.zeros(2))
-    every_box, sources = (np.concatenate(parts) for parts in zip(*drawn, strict=True))
-    parts = []
-    for number in np.unique(sources).astype(int):
-        example = examples[number]
-        boxes = every_box[sources == number]
-        last = np.subtract(example.owners.shape[::-1], example.tile)
-        corners = ((boxes[:, :2] + boxes[:, 2:]) / 2 // example.tile * example.tile).clip(0, last)
-        frames = np.hstack([corners, corners + example.tile])
-        boxes = boxes.clip(np.tile(frames[:, :2], 2), np.tile(frames[:, 2:], 2))
-        fits = _fits(boxes, example)
-        matched = fits.max(axis=1) >= _MATCH
-        near, owner = boxes[matched], fits[matched].argmax(axis=1)
-        shapes: Array = np.empty((0, CROP, CROP, 1), np.float32)
-        if len(near):
-            owners = sampled(example.owners, near, cv2.INTER_NEAREST, 0)
-            own = owners.reshape(len(near), -1) == owner[:, None].astype(np.int16)
-            shapes = averaged(own.view(np.uint8).reshape(owners.shape) * np.uint8(255)) / 255
-        parts.append(
-            (
-                crops_of(example.image, boxes, frames),
-                matched,
-                example.classes[owner - 1].astype(np.int64),
-                ((example.boxes[owner - 1] - near) / sizes(near)).astype(np.float32),
-                shapes[..., 0],
-                example.outlined[owner - 1],
-            )
-        )
-    crops, *known, masks, outlined = (
-        torch.from_numpy(np.concatenate(each)).to(glance[0].device) for each in zip(*parts, strict=True)
-    )
-    cells = masks.unflatten(2, (-1, CELL)).unflatten(1, (-1, CELL)).permute(0, 2, 4, 1, 3).flatten(1, 2)
-    return Looks(crops.permute(0, 3, 1, 2), known[0], known[1], known[2], cells, outlined)
 
 
 def look_losses(outputs: Sequence[Tensor], looks: Looks) -> Tensor:
     """The losses of classes, boxes, expected overlaps and masks, (4,)."""
     classes, fit, shapes = (each.float() for each in outputs)
-    classes, fit = classes.flatten(1)[looks.matched], fit.flatten(1)
-    corrections = STEP * fit[looks.matched, :4]
+    corrections, quality = STEP * fit[:, :4, 0, 0], fit[:, 4, 0, 0]
     with torch.no_grad():
-        unit = fit.new_tensor([0, 0, 1, 1])
-        guess, truth = unit + corrections, unit + looks.corrections
-        inner = torch.minimum(guess[:, 2:], truth[:, 2:]) - torch.maximum(guess[:, :2], truth[:, :2])
-        shared, guessed, true = (
-            part.clamp(min=0).prod(1)
-            for part in (inner, *(box[:, 2:] - box[:, :2] for box in (guess, truth)))
-        )
+        unit = torch.arange(4, device=fit.device) // 2
+        overlaps = _overlap(unit + corrections, unit + looks.corrections) * looks.matched
         # The score to be earned rises steeply past the overlap at which a detection counts.
-        earned, overlaps = torch.zeros_like(fit[:, 4]), shared / (guessed + true - shared)
-        earned[looks.matched] = ((overlaps - 0.3) / 0.68).clamp(0, 1).sqrt() * (overlaps / 0.6).clamp(
-            max=1
-        ) ** 2
-    outlined = shapes[looks.matched][looks.outlined], looks.shapes[looks.outlined]
-    sums = (
-        functional.cross_entropy(classes, looks.classes, reduction="sum", label_smoothing=0.005),
-        1.5 * (5 * (corrections - looks.corrections).abs()).log1p().sum() / 2,
-        2 * functional.binary_cross_entropy_with_logits(fit[:, 4], earned, reduction="sum"),
-        4 * functional.binary_cross_entropy_with_logits(*outlined, reduction="sum") / CROP**2,
+        earned = ((overlaps - 0.3) / 0.68).clamp(0, 1).sqrt() * (overlaps / 0.6).clamp(max=1) ** 2
+    surprise = functional.binary_cross_entropy_with_logits
+    losses = (
+        looks.matched
+        * functional.cross_entropy(
+            classes.flatten(1), looks.classes, reduction="none", label_smoothing=0.003
+        ),
+        looks.matched * 0.6 * (5 * (corrections - looks.corrections).abs()).log1p().sum(1),
+        2 * surprise(quality, earned, reduction="none"),
+        (looks.matched & looks.outlined)
+        * 4
+        * surprise(shapes, looks.shapes, reduction="none").mean((1, 2, 3)),
     )
-    return torch.stack(sums) / max(len(fit), 16)
+    return torch.stack(losses).mean(1)

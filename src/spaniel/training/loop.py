@@ -1,27 +1,24 @@
 """Training within a budget, with the best model so far always on disk."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
 import torch
 
-from spaniel.perception.boxes import area
-from spaniel.perception.crops import crops_of
 from spaniel.perception.network import Card
+from spaniel.training.examples import Batch
 from spaniel.training.learner import Learner
+from spaniel.training.looks import looks_at, true_boxes
 from spaniel.training.network import Network
-from spaniel.training.targets import Example
 from spaniel.training.weights import load_network, save_onnx
 
 _CHECKS = (0.05, 0.15, 0.3, 0.45, 0.6, 0.75, 0.9)
 """The shares of the budget at which the model is judged, besides the end."""
-
-Examples = Callable[[], list[Example]]
 
 
 @dataclass(frozen=True)
@@ -32,30 +29,27 @@ class Budget:
     steps: int | None = None
 
 
-def adapted(start: Path, labels: tuple[str, ...], examples: Examples) -> Network:
+def adapted(start: Path, labels: tuple[str, ...], batches: Iterator[Batch]) -> Network:
     """A trained network with new classes, each begun as the old class that responds to it most."""
-    old, _ = load_network(start)
-    old.eval().requires_grad_(False)
-    response = torch.zeros(len(labels), old.look.classes.out_channels)
-    for example in (each for _ in range(4) for each in examples()):
-        if (seen := area(example.boxes) > 0).any():
-            crops = torch.from_numpy(crops_of(example.image, example.boxes[seen])).permute(0, 3, 1, 2)
-            chances = old.look(crops)[0].flatten(1).softmax(1)
-            response.index_add_(0, torch.from_numpy(example.classes[seen]), chances)
-    state, network = old.state_dict(), Network(len(labels))
-    heads = {name: state[name][response.argmax(1)] for name in ("look.classes.weight", "look.classes.bias")}
-    network.load_state_dict(state | heads)
+    network, _ = load_network(start)
+    head = network.eval().look.classes
+    response = torch.zeros(len(labels), len(head.weight))
+    for batch in (each.to(response.device) for each in islice(batches, 4)):
+        looks = looks_at(batch, *true_boxes(batch))
+        chances = network.look(looks.crops)[0].detach().flatten(1).softmax(1)
+        response.index_add_(0, looks.classes, chances * looks.matched[:, None])
+    for parameter in head.parameters():
+        parameter.data = parameter.data[response.argmax(1)]
     return network
 
 
 def fit(
     learner: Learner,
-    examples: Examples,
+    batches: Iterator[Batch],
     card: Card,
     judge: Callable[[Path], dict[str, Any]],
     out: Path,
     budget: Budget,
-    rng: np.random.Generator,
     progress: Callable[[float, float], None],
 ) -> dict[str, Any]:
     """Train until the budget is spent or Ctrl-C is pressed. Returns the figures of the model kept at `out`.
@@ -85,7 +79,7 @@ def fit(
 
     try:
         while (done := share()) < 1 or learner.steps == 0:
-            learner.step(examples(), done, rng)
+            learner.step(next(batches), done)
             progress(100 * min(done, 1), 100)
             if checks and checks[0] <= done < 1:
                 judging = check()

@@ -1,7 +1,7 @@
 """Training examples from a user's photographs, varied so that a few dozen go a long way."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 import cv2
@@ -13,7 +13,7 @@ from spaniel.geometry import Array
 from spaniel.perception.boxes import area, clipped
 from spaniel.perception.network import GRAIN, shrunk
 from spaniel.sim.pictures import photographed
-from spaniel.training.targets import CANVAS, Example, mosaic
+from spaniel.training.examples import CANVAS, Batch, Example, mosaic, stacked
 
 _MEMORY = 1_500_000_000
 _CANVASES = 3
@@ -39,8 +39,8 @@ def working_size(photos: Sequence[Photo]) -> int:
     return GRAIN * math.ceil(max(min(wanted, native, 1280), 256) / GRAIN)
 
 
-class Photos:
-    """Each call gives the examples of one batch."""
+class Photos(Iterator[Batch]):
+    """An endless supply of batches."""
 
     def __init__(
         self, photos: Sequence[Photo], labels: Sequence[str], size: int, rng: np.random.Generator
@@ -50,7 +50,7 @@ class Photos:
         self._large = float(np.mean(_object_sides(photos)[:, 1] * size > 0.7 * CANVAS / 2))
         """The share of objects that do not fit into a quarter of a canvas."""
 
-    def __call__(self) -> list[Example]:
+    def __next__(self) -> Batch:
         canvases = []
         for _ in range(_CANVASES):
             rows, columns = (
@@ -58,7 +58,7 @@ class Photos:
             )
             size = CANVAS // int(columns), CANVAS // rows
             canvases.append(mosaic([[self._tile(size) for _ in range(columns)] for _ in range(rows)]))
-        return canvases
+        return stacked(canvases)
 
     def _warp(self, photo: Photo, shape: Array, size: tuple[int, int]) -> Array:
         """A random map (2, 3) from the photograph's pixels to the tile's, most often round an object."""

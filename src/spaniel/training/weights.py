@@ -37,12 +37,20 @@ def save_onnx(network: Network, card: Card, path: Path) -> None:
         "image": ["images", 3, "height", "width"],
         "crops": ["boxes", 4, CROP, CROP],
     }
+    # Told that the terms of a sum have one shape, ONNX Runtime adds no Reshape, which before 1.32 fails on an idle half.
+    terms = [
+        helper.make_tensor_value_info(name, TensorProto.FLOAT, [f"{node.input[0]}.{axis}" for axis in "nchw"])
+        for node in nodes
+        if node.op_type == "Add" and node.input[0].endswith("enlarge")
+        for name in node.input
+    ]
     graph = helper.make_graph(
         nodes,
         "spaniel",
         [helper.make_tensor_value_info(name, TensorProto.FLOAT, shape) for name, shape in inputs.items()],
         [helper.make_tensor_value_info(name, TensorProto.FLOAT, [None] * 4) for name in GLANCE + LOOK],
         tensors,
+        value_info=terms,
     )
     model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
     helper.set_model_props(model, {"spaniel": card.model_dump_json()})
@@ -73,14 +81,12 @@ def _node(network: Network, step: fx.Node) -> onnx.NodeProto:
 
 
 def load_network(path: Path) -> tuple[Network, Card]:
-    """Read back what `save_onnx` wrote."""
+    """Read back what `save_onnx` wrote. The file decides how wide each layer is."""
     model = onnx.load(path)
     card = Card.model_validate_json(model.metadata_props[0].value)
     network = Network(len(card.classes))
-    state = {
-        tensor.name.removesuffix(_STORED): torch.tensor(numpy_helper.to_array(tensor))
-        for tensor in model.graph.initializer
-        if tensor.name.endswith(_STORED)
-    }
-    network.load_state_dict(network.state_dict() | state)
+    tensors = network.state_dict(keep_vars=True)
+    for each in model.graph.initializer:
+        if each.name.endswith(_STORED):
+            tensors[each.name.removesuffix(_STORED)].data = torch.tensor(numpy_helper.to_array(each)).float()
     return network, card
