@@ -47,6 +47,19 @@ def test_nothing_is_lifted_without_the_claws_friction(room, monkeypatch):
     assert any("Failed to take a cube" in message for message in run.setbacks)
 
 
+def test_a_thing_too_deep_in_a_nook_for_an_upright_hand_is_taken_by_a_leaning_one(room):
+    nook = [[4.5, 0, 6.1, 1.48], [4.5, 1.92, 6.1, 3.6]]
+    run, leans = room(("ball", 4.9, 1.7), walls=nook), []
+    hand = run.world.physics.data.body("hand")
+    run.listen(lambda event: hand.xpos[0] > 4.6 and leans.append(hand.xmat[0]))
+    assert figures(run.play()) == ("done", 1, 0, 0)
+    assert max(leans) > 0.2
+
+
+def test_a_thing_beside_the_start_is_not_swept_over(room):
+    assert figures(room(("ball", 0.9, 2.15), ("cube", 1.1, 1.25)).play()) == ("done", 2, 0, 0)
+
+
 def test_a_thing_in_a_narrow_door_is_set_aside_to_reach_the_room_behind(room):
     door = [[3.8, 0, 3.9, 1.3], [3.8, 2.1, 3.9, 3.6]]
     both = ("ball", 3.85, 1.7), ("cube", 5.3, 0.7)

@@ -14,8 +14,10 @@ from spaniel.navigation.lattice import Lattice
 from spaniel.navigation.ordering import improved, tour_cost
 from spaniel.navigation.planner import crossing_cost, plan
 from spaniel.navigation.smoothing import clearances, smoothed
+from spaniel.navigation.sweeping import swept
 from spaniel.navigation.walker import MARGIN, Walker
 from spaniel.robot import BaseState
+from spaniel.robot.paths import resampled
 from spaniel.robot.spot import FOOTPRINT
 from spaniel.sim.base import SPEEDS
 
@@ -30,7 +32,7 @@ def through_a_door(width, angle):
     )
     cost = crossing_cost(lattice, lattice.reachable(start))
     states = plan(lattice, cost, start, goal[None], SPEEDS, np.ones(grid.shape, np.float32))
-    return states is not None and smoothed(lattice.poses(states), points, FOOTPRINT, 0.0, True), points
+    return states is not None and smoothed(lattice.poses(states), points, FOOTPRINT, 0.0), points
 
 
 @pytest.mark.parametrize("angle", np.random.default_rng(0).uniform(0, np.pi, 6).round(2))
@@ -38,6 +40,16 @@ def test_the_body_turns_to_pass_a_narrow_door_and_not_a_narrower(angle):
     path, points = through_a_door(0.8, angle)
     assert clearances(path, points, FOOTPRINT).min() > 0.04
     assert through_a_door(0.5, angle)[0] is False
+
+
+@pytest.mark.parametrize("angle", np.random.default_rng(1).uniform(0, np.pi, 4).round(2))
+def test_a_swept_path_keeps_its_ends_and_its_clearance_and_bends_less(angle):
+    path, points = through_a_door(1.0, angle)
+    quick = swept(path, points, FOOTPRINT, SPEEDS, 1, np.empty((0, 2)))
+    assert quick[[0, -1], :2] == pytest.approx(path[[0, -1], :2])
+    assert clearances(quick, points, FOOTPRINT).min() > MARGIN
+    jerks = [np.square(np.diff(resampled(each, 0.1), 2, axis=0)).sum() for each in (quick, path)]
+    assert jerks[0] < jerks[1]
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -18,10 +18,10 @@ def room(tmp_path_factory):
     return {"map": path, "model": "blobs", "find": "ball", "scatter": 1, "seed": 1, "start": "1.0,1.7,0"}
 
 
-@pytest.fixture
-def stored():
-    """A run folder of format 1, which every release must open. Never write it again."""
-    return Path(__file__).parent / "format-1"
+@pytest.fixture(params=["format-1", "format-2"])
+def stored(request):
+    """A run folder of each format, which every release must open. Never write one again."""
+    return Path(__file__).parent / request.param
 
 
 class Driven(Run):

@@ -66,9 +66,10 @@ def test_a_ball_that_falls_is_dropped(start):
     assert [only_failure(causes).cause for causes in (run.causes, unrefereed)] == ["dropped"] * 2
 
 
-def test_what_is_asked_for_but_not_there_is_never_found(room, command):
+def test_what_is_asked_for_but_not_there_is_never_found(room, command, tmp_path):
     flags = [f"--{key}={value}" for key, value in (room | {"find": "ball=2"}).items()]
-    status, result = command("run", *flags, "--time-limit=1")
+    (tmp_path / "far.yaml").write_text("start_gap: 4")
+    status, result = command("run", "far.yaml", *flags, "--time-limit=1")
     assert status == 1
     assert [(one["cause"], one["position"] is None) for one in result["failures"]] == [
         ("never_in_view", False),

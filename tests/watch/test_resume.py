@@ -171,7 +171,7 @@ def test_a_folder_imports_nothing_by_itself(folder, command, tmp_path, key):
 @pytest.mark.parametrize(
     ("name", "content", "words"),
     [
-        ("run.json", '{"format": 2}', "upgrade Spaniel"),
+        ("run.json", '{"format": 99}', "upgrade Spaniel"),
         ("run.json", '{"form', "not JSON"),
         ("checkpoint.*", "", "both checkpoints"),
         ("settings.yaml", "{model: blobs, seed: 77, scatter: 2}", "another simulated world"),

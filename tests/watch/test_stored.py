@@ -39,12 +39,18 @@ def test_the_stored_checkpoint_gives_its_state(stored, start):
     assert len(mission_records().from_plain(saved["causes"]).stories) == 3
 
 
+def test_the_stored_run_resumes(stored, command, tmp_path):
+    status, result = command("resume", shutil.copytree(stored, tmp_path / "run"))
+    assert (status, result["delivered"], result["collisions"]) == (0, 2, 0)
+    assert [failure["cause"] for failure in result["failures"]] == ["discarded"]
+
+
 def test_a_standard_reader_opens_a_log(stored, tmp_path):
     logged = list(read_log(stored / "log.mcap"))
     LogWriter(tmp_path / "log.mcap", logged).close()
     with (tmp_path / "log.mcap").open("rb") as file:
         reader = make_reader(file, validate_crcs=True)
-        assert next(reader.iter_metadata()).metadata == {"format": "1"}
+        assert next(reader.iter_metadata()).metadata == {"format": "2"}
         assert reader.get_summary().statistics.message_count == len(logged)
         for schema, _, message in reader.iter_messages():
             assert json.loads(message.data).keys() <= json.loads(schema.data)["properties"].keys()

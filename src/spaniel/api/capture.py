@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from spaniel.api.robots import connect
 from spaniel.errors import BadFileError, RobotLostError, SpanielError
+from spaniel.formats.images import write_image
 from spaniel.manipulation.photo_round import photo_round
 from spaniel.perception.upright import quarter_turns
 from spaniel.robot import Frame, Robot
@@ -42,13 +42,10 @@ def capture(
 
     def keep(pose: str, frame: Frame) -> None:
         assert frame.image is not None
-        folder.mkdir(parents=True, exist_ok=True)
         numbers = (file.name.partition("-")[0] for file in folder.glob("*-*.jpg"))
         number = 1 + max((int(text) for text in numbers if text.isdecimal()), default=0)
         saved.append(folder / f"{number:04d}-{frame.camera}-{pose}.jpg")
-        Image.fromarray(np.rot90(frame.image, quarter_turns(frame.T_world_camera))).save(
-            saved[-1], quality=95
-        )
+        write_image(saved[-1], np.rot90(frame.image, quarter_turns(frame.T_world_camera)))
 
     done, skipped, reason = 0, 0, {}
     with ExitStack() as stack, suppress(KeyboardInterrupt):

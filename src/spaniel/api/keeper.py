@@ -10,11 +10,10 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from PIL import Image
-
 from spaniel.api.run import RESUMABLE, Run
 from spaniel.formats.checkpoints import Checkpoints
 from spaniel.formats.documents import write_json
+from spaniel.formats.images import write_image
 from spaniel.formats.log import LogWriter
 from spaniel.formats.messages import End, Message, Note
 from spaniel.formats.run_folder import LOG, Reserve
@@ -99,7 +98,7 @@ class Keeper:
         mission = self._run.mission
         if isinstance(event, Read):
             path = self._folder / f"bookcase-{event.number}.png"
-            self._attempt(partial(Image.fromarray(event.picture).save, path, compress_level=1))
+            self._attempt(partial(write_image, path, event.picture))
         if isinstance(event, PickedUp | Delivered | Steered):
             self._save(both=True)
         elif isinstance(event, Ticked) and (

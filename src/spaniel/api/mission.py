@@ -39,6 +39,9 @@ if TYPE_CHECKING:
 
 __all__ = ["Run", "methods_for", "resume_mission", "run_mission"]
 
+_IMPLIED: dict[int, dict[str, Any]] = {1: {"start_gap": 1.0}}
+"""The settings with which a folder of an earlier format ran, but which it does not state."""
+
 
 class _Manifest(BaseModel):
     """run.json. It is written last of the files that a mission starts with."""
@@ -139,7 +142,7 @@ def resume_mission(
         if (result := _final_result(folder)) is not None:
             tell("This mission is over; here is its result")
             return result
-        settings = read_settings(folder / "settings.yaml")
+        settings = read_settings(folder / "settings.yaml", **_IMPLIED.get(manifest.format, {}))
         if settings.map is not None:
             settings = settings.model_copy(update={"map": folder / "plan.yaml"})
         if not trust:

@@ -50,7 +50,7 @@ def methods_for(settings: Settings, detector: Detector | None = None) -> Methods
         resolve("grasp", settings.grasp, GRASPS),
     )
     spines = None
-    if wanted_books(settings):
+    if any(label.startswith(BOOK) for label in settings.find):
         outlines = isinstance(detector, NetworkDetector) and detector.card.masks and "book" in detector.labels
         spines = detector if outlines else load_detector(None)
     return Methods(detector, strategy, grasp, settings.localizer, spines)

@@ -60,6 +60,8 @@ class Settings(BaseModel):
     scatter: int = Field(default=6, ge=0)
     seed: int = Field(default=0, ge=0)
     start: Place | None = None
+    start_gap: float = Field(default=0.0, ge=0)
+    """Nothing is scattered this near the start."""
     drift: bool = True
     objects: dict[str, CustomThing] = {}
 

@@ -30,6 +30,7 @@ def layout_for(settings: Settings, building: Building | None = None) -> Layout:
         np.random.default_rng([settings.seed, 0]),
         start=settings.start,
         drop_off=settings.drop_off,
+        start_gap=settings.start_gap,
         distractors=settings.model != "blobs",
         kinds=settings.objects,
         books=books,

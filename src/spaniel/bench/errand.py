@@ -16,7 +16,7 @@ from spaniel.bench.statistics import by_method, rate
 from spaniel.bench.suite import Episode, Outcome, Record, Request
 from spaniel.perception.colours import COLOURS
 
-VERSION = 1
+VERSION = 2
 _COUNTS = ("delivered", "wrong", "disturbed", "collisions")
 _DEFAULT_CASES = (GENERATED, "aws_house", "levine_lobby", "home_downstairs", "tb3_rooms")
 

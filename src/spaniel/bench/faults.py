@@ -24,7 +24,7 @@ from spaniel.sim.site import Site
 from spaniel.sim.walls import plan_of, wall_faces
 from spaniel.sim.world import Layout, World, lay_out, scene_of
 
-VERSION = 1
+VERSION = 2
 FAULTS: dict[str, type[faults.Fault]] = {
     "moved": faults.MovedObject,
     "dropped": faults.DroppedObject,

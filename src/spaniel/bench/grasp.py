@@ -28,16 +28,22 @@ from spaniel.sim.walls import plan_of
 from spaniel.sim.world import Layout, Thing, World, scene_of
 
 VERSION = 1
-CASES = ("ball", "cube", "upright-bottle", "lying-bottle", "cluster", "wall", "tool")
+CASES = ("ball", "cube", "upright-bottle", "lying-bottle", "cluster", "wall", "tool", "screwdriver")
 ESTIMATE_SIGMA = 0.1
 _WALLS = np.array([[0, 0, 0.1, 4.1], [4, 0, 4.1, 4.1], [0, 0, 4.1, 0.1], [0, 4, 4.1, 4.1]])
 _HALF_WIDTHS = {"ball": 0.0325, "cube": 0.03, "bottle": 0.0325, "can": 0.032, "cone": 0.048}
-_LENGTHS = {"bottle": 0.21, "tool": 0.2}
+_LENGTHS = {"bottle": 0.21, "tool": 0.2, "screwdriver": 0.2}
 """What the object map would give as the size of a usual one."""
-_TOOL_HUE = 300.0
-_TOOL = CustomThing(
-    parts=(Primitive(shape="cylinder", size=(0.025, 0.2), axis="x", colour=(0.85, 0.1, 0.85)),)
-)
+_TOOL_HUE, _PINK = 300.0, (0.85, 0.1, 0.85)
+_TOOLS = {
+    "tool": CustomThing(parts=(Primitive(shape="cylinder", size=(0.025, 0.2), axis="x", colour=_PINK),)),
+    "screwdriver": CustomThing(
+        parts=(
+            Primitive(shape="box", size=(0.11, 0.025, 0.025), at=(-0.045, 0, 0), colour=_PINK),
+            Primitive(shape="cylinder", size=(0.007, 0.09), at=(0.055, 0, 0), axis="x", colour=_PINK),
+        )
+    ),
+}
 _LIFTED = 0.3
 
 
@@ -62,7 +68,7 @@ def plan(request: Request) -> list[Episode]:
 
 def play(episode: Episode) -> Outcome:
     rng = np.random.default_rng([episode.seed, CASES.index(episode.case)])
-    detector = _BoxesOnly({"tool": _TOOL_HUE}) if episode.case == "tool" else load_detector(None)
+    detector = _BoxesOnly({episode.case: _TOOL_HUE}) if episode.case in _TOOLS else load_detector(None)
     return attempt(world_of(episode.case, rng), resolve("grasp", episode.method, GRASPS), detector, rng)
 
 
@@ -83,8 +89,8 @@ def world_of(case: str, rng: np.random.Generator) -> World:
         offset = (apart * math.cos(angle), apart * math.sin(angle), rng.uniform(0, math.tau))
         things.append(Thing(kind, place + offset, False, False))
     room = Building(_WALLS, np.empty((0, 5)))
-    layout = Layout(Site(plan_of(room), start), room, start, start[:2], things, {"tool": _TOOL})
-    return World(layout, scene_of(layout, rng, plain=case == "tool"), rng)
+    layout = Layout(Site(plan_of(room), start), room, start, start[:2], things, _TOOLS)
+    return World(layout, scene_of(layout, rng, plain=case in _TOOLS), rng)
 
 
 def attempt(world: World, grasp: Grasp, detector: Detector, rng: np.random.Generator) -> Outcome:
@@ -100,22 +106,9 @@ def attempt(world: World, grasp: Grasp, detector: Detector, rng: np.random.Gener
 
     referee = Referee(world)
     mission = Mission(world.spot.robot, Orders({label: 1}), Methods(detector, Frontier, timed))
-    estimate = world.T_start_scene().apply(world.positions()[0]) + rng.normal(0, ESTIMATE_SIGMA, 3) * (
-        1,
-        1,
-        0,
-    )
-    entry = MapObject(
-        1,
-        label,
-        estimate + np.array([0, 0, mission.state.floor.floor]),
-        0.1,
-        _LENGTHS.get(label, 0.06),
-        1,
-        True,
-        1.0,
-        0.0,
-    )
+    error = rng.normal(0, ESTIMATE_SIGMA, 3) * (1, 1, 0)
+    estimate = world.T_start_scene().apply(world.positions()[0]) + error + (0, 0, mission.state.floor.floor)
+    entry = MapObject(1, label, estimate, 0.1, _LENGTHS.get(label, 0.06), 1, True, 1.0, 0.0)
 
     def errand() -> Skill[None]:
         yield from pause(clock, 0.3)
@@ -138,8 +131,8 @@ def describe(records: Sequence[Record]) -> dict[str, Any]:
 
 
 def conclude(records: Sequence[Record]) -> dict[str, Any]:
-    """The tool is left out, as it has its own detector and its own goal."""
-    records = [record for record in records if record[0].case != "tool"]
+    """The tools are left out, as they have their own detector and their own goal."""
+    records = [record for record in records if record[0].case not in _TOOLS]
     held = {
         f"{method} held": rate(sum(outcome.success for _, outcome in group), len(group))
         for method, group in by_method(records).items()

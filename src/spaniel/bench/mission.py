@@ -25,7 +25,7 @@ from spaniel.navigation.distances import spread
 from spaniel.sim.base import SPEEDS
 from spaniel.sim.world import Layout
 
-VERSION = 1
+VERSION = 2
 _ARM_REACH = 0.85
 """From the body's centre."""
 

@@ -19,7 +19,7 @@ from spaniel.bench.statistics import by_method, time_ratios
 from spaniel.bench.suite import Episode, Outcome, Record, Request
 from spaniel.sim.referee import Referee
 
-VERSION = 1
+VERSION = 2
 
 
 def plan(request: Request) -> list[Episode]:

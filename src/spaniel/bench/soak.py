@@ -25,7 +25,7 @@ from spaniel.sim.physics import Physics
 from spaniel.sim.shelf_world import ShelfScene, ShelfWorld
 from spaniel.sim.things import TARGETS
 
-VERSION = 1
+VERSION = 2
 _EPISODES = {"missions": 20, "shelves": 80}
 _TIME_LIMIT = 400.0
 _FASTEST = 10.0

@@ -76,7 +76,7 @@ def _eight_bits(grey: Array) -> Array:
 def write_image(path: Path, image: Array) -> None:
     """Save an RGB or grey image in the format that the suffix names."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    Image.fromarray(image).save(path, quality=95)
+    Image.fromarray(image).save(path, quality=95, compress_level=2)
 
 
 def find_images(folder: Path) -> list[Path]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from spaniel.errors import BadFileError
 
-FORMAT = 1
+FORMAT = 2
 """Of the folder and its log. Every release opens the formats up to its own."""
 LOG = "log.mcap"
 _RESERVE_BYTES = 1_500_000

@@ -30,6 +30,14 @@ class Intrinsics:
     def centred(cls, width: int, height: int, focal: float) -> Intrinsics:
         return cls(width, height, focal, focal, width / 2, height / 2)
 
+    def thinned(self) -> Intrinsics:
+        """The lens of `image[::2, ::2]`."""
+        size, centre = (
+            ((self.width + 1) // 2, (self.height + 1) // 2),
+            (self.cx / 2 + 0.25, self.cy / 2 + 0.25),
+        )
+        return Intrinsics(*size, self.fx / 2, self.fy / 2, *centre, self.distortion)
+
     def resized(self, width: int, height: int) -> Intrinsics:
         """The same camera after its image is resized."""
         sx, sy = width / self.width, height / self.height

@@ -19,6 +19,8 @@ _HEADINGS = 24
 _THIN = 0.04
 _HEMMED = 0.2
 """The cost of a wall that keeps the claw from opening wide."""
+_LEANS, _LEANING = (0.25, 0.5, 0.7), 1.0
+"""The radians by which a hand leans outward if it cannot reach straight down, and the cost of that."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,9 +61,22 @@ def best_pinch(cloud: FloorCloud, workspace: Workspace, keep: float | None = Non
                 if meeting is not None:
                     pinch = _scooping(pinch, workspace.floor, *meeting)
                 options.append((4 * skew + 0.15 * turn + abs(along), pinch))
-    options.sort(key=lambda option: option[0])
-    best, least = None, math.inf
-    for cost, pinch in options:
+    best = _best_of(options, cloud, workspace)
+    for lean in _LEANS if best is None else ():
+        bearing = workspace.bearing(cloud.centre)
+        leaning = [
+            (cost + _LEANING + abs(math.cos(pinch.closing - bearing)), _leaning(pinch, bearing, lean, shape))
+            for cost, pinch in options
+            if abs(math.cos(pinch.closing - bearing)) < 0.8
+        ]
+        if (best := _best_of(leaning, cloud, workspace)) is not None:
+            break
+    return best
+
+
+def _best_of(options: list[tuple[float, Pinch]], cloud: FloorCloud, workspace: Workspace) -> Pinch | None:
+    shape, best, least = workspace.robot.gripper.shape, None, math.inf
+    for cost, pinch in sorted(options, key=lambda option: option[0]):
         if cost >= least:
             break
         cost += 60 * max(_intrusion(pinch, cloud.others, shape) + PLAY, 0.0)
@@ -108,6 +123,16 @@ def _scooping(pinch: Pinch, floor: float, turn: Array, tip: Array, height: float
     rotation, place = pinch.T_world_hand.rotation @ turn, pinch.T_world_hand.apply(tip)
     place[2] = floor + FLOOR_GAP / 2 + height
     return replace(pinch, T_world_hand=Pose(rotation, place - rotation @ tip))
+
+
+def _leaning(pinch: Pinch, bearing: float, lean: float, shape: GripperShape) -> Pinch:
+    """The pinch with the wrist swung back toward the shoulder, and its lowest point as high as before."""
+    hand, outline = pinch.T_world_hand, shape.outline(pinch.opening)
+    facing = rotation_about("z", bearing)
+    turn, pivot = facing @ rotation_about("y", -lean) @ facing.T, hand.apply([shape.reach - 2 * PLAY, 0, 0])
+    swung = Pose(turn @ hand.rotation, pivot + turn @ (hand.position - pivot))
+    rise = hand.apply(outline)[:, 2].min() - swung.apply(outline)[:, 2].min()
+    return replace(pinch, T_world_hand=swung.shifted([0, 0, rise]))
 
 
 def _lowest_meeting(shape: GripperShape) -> tuple[Array, Array, float]:

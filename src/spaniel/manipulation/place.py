@@ -43,7 +43,8 @@ def put_down(workspace: Workspace, spot: Array, height: float) -> Skill[bool]:
         pose = pointing_down(position, closing)
         joints = workspace.solve(pose.shifted([0, 0, _HOVER]), opening)
         if joints is not None and (route := workspace.route(joints, opening)):
-            yield from workspace.follow(route)
+            if not (yield from workspace.follow(route)):
+                return False
             yield from workspace.slide(pose)
             yield from finish(robot.gripper.move(opening, workspace.deadline()))
             return True

@@ -75,7 +75,7 @@ def servo(job: GraspJob) -> Skill[GraspResult]:
         lead = 0.8 * delay * np.abs(arm.joints - before).max() / (robot.clock.now() - then)
         share = min(lead / (np.abs(goal - arm.joints).max() + 1e-6), 1.0)
         soon = arm.T_world_body @ robot.arm.kinematics.forward(arm.joints + share * (goal - arm.joints))
-        if soon.position[2] < hover + _SHAPE_FROM:
+        if soon.position[2] < hover + _SHAPE_FROM or workspace.solve(_lifted(pinch, hover), widest) is None:
             robot.gripper.move(pinch.opening, workspace.deadline())
         if (later := _followed(job, cloud)) is None:
             return GraspResult(Ending.ABSENT, cloud.centre)

@@ -21,6 +21,8 @@ _SPARE = 0.02
 _ROOMY = 0.7
 _LINK_RADIUS = 0.045
 _WALL_GAP, _PASSING = 0.03, 0.04
+_HUB = (0.3, 0.12)
+"""How far from and above the shoulder a drawn-in hand is. What it holds then clears the body."""
 _DOWN = rotation_about("y", math.pi / 2)
 
 
@@ -60,9 +62,7 @@ class Workspace:
             return
         arm, opening = self.robot.arm, self.robot.gripper.state().opening
         offset = np.append(outward, 0.0) * (1 - min(max(radius, near + _SPARE), far - _SPARE) / radius)
-        if self._walls.query(point[:2])[0] < _ROOMY:
-            arm.stop()
-            yield from pause(self.robot.clock, 0.3)
+        yield from self.settle(point)
         for share in (1.0, 0.8, 0.6, 0.4):
             state = arm.state()
             bodies = [state.T_world_body.shifted(part * share * offset) for part in (0.5, 1.0)]
@@ -90,22 +90,18 @@ class Workspace:
 
     def route(self, goal: Array, opening: float) -> list[Array] | None:
         """Joint waypoints from here to `goal`: straight if that is clear, or else with the hand drawn in."""
-        start, tight = self.robot.arm.state().joints, None
-        for route in self._routes(start, goal):
-            legs = [
-                np.linspace(a, b, int(np.abs(b - a).max() / 0.06) + 2)[1:]
-                for a, b in pairwise([start, *route])
-            ]
-            spare = self._spare(np.vstack(legs), opening)
+        tight = None
+        for route in self._routes(self.robot.arm.state().joints, goal):
+            spare = self._spare_along(route, opening)
             # On the way, the arm keeps further off than it must at its ends.
             if spare.min() > max(min(_PASSING, spare[0] - 0.005, spare[-1] - 0.005), 0.0):
                 return route
             tight = tight or (route if spare.min() > 0 else None)
         return tight
 
-    def settle(self) -> Skill[None]:
-        """By a wall, let an arm that was looking round come to rest, so that a route starts where it was planned."""
-        if self._walls.query(self.robot.arm.state().T_world_hand.position[:2])[0] < _ROOMY:
+    def settle(self, point: Array) -> Skill[None]:
+        """If a point is by a wall, let the arm come to rest, so that its next move starts where it was planned."""
+        if self._walls.query(point[:2])[0] < _ROOMY:
             self.robot.arm.stop()
             yield from pause(self.robot.clock, 0.3)
 
@@ -132,8 +128,10 @@ class Workspace:
             ):
                 yield
         goal = self._postures.look(0.0, self._postures.tilt_range[1])
-        route = (
-            self.route(goal, self.robot.gripper.state().opening) or self._routes(arm.state().joints, goal)[-1]
+        opening = self.robot.gripper.state().opening
+        route = self.route(goal, opening) or max(
+            self._routes(arm.state().joints, goal)[::-1],
+            key=lambda one: self._spare_along(one, opening).min(),
         )
         return (yield from self.follow(route))
 
@@ -151,11 +149,11 @@ class Workspace:
             outward = (hand.position - shoulder)[:2]
             pan = math.atan2(outward[1], outward[0])
             hub = None
-            if (
-                hand.rotation[2, 0] < -0.95
-            ):  # Pointing down: draw in toward the shoulder, keeping the claw's heading.
-                inward = shoulder + np.append(outward * min(0.3 / np.linalg.norm(outward), 1.0), -0.05)
-                hub = kinematics.inverse(Pose(hand.rotation, inward), joints)
+            # A hand that is down at the floor draws in toward the shoulder, keeping the claw's heading.
+            if hand.rotation[2, 0] < -0.7 and hand.position[2] < shoulder[2]:
+                inward = shoulder + np.append(outward * _HUB[0] / np.linalg.norm(outward), _HUB[1])
+                closing = math.atan2(hand.rotation[1, 2], hand.rotation[0, 2])
+                hub = kinematics.inverse(pointing_down(inward, closing), joints)
             hubs.append(
                 []
                 if hub is None
@@ -172,6 +170,11 @@ class Workspace:
                 lift.append(higher)
                 routes.append([*lift[2:-1:2], higher, goal])
         return routes
+
+    def _spare_along(self, route: list[Array], opening: float) -> Array:
+        ends = pairwise([self.robot.arm.state().joints, *route])
+        legs = [np.linspace(a, b, int(np.abs(b - a).max() / 0.06) + 2)[1:] for a, b in ends]
+        return self._spare(np.vstack(legs), opening)
 
     def _clear(self, postures: Array, opening: float, T_world_body: Pose | None = None) -> bool:
         return bool(self._spare(postures, opening, T_world_body).min() > 0)

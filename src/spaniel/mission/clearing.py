@@ -46,11 +46,18 @@ def find_blocker(
     )
     side = round(1.6 / cell) | 1
     cells = np.nonzero(gained & cv2.dilate(unseen.view(np.uint8), np.ones((side, side), np.uint8)).view(bool))
-    choices = [stances.around(beyond, place) for place in waiting]
     toll = np.where(gained, np.float32(_BARRED_TOLL), np.float32(1.0))
-    for goals in filter(len, [*choices, states_in(beyond.reachable[cells], *cells)]):
+    tight = walker.survey(passing=movable, squeeze=True) if len(waiting) else None
+    choices = [
+        (survey, stances.around(survey, place, stretch=True))
+        for survey in filter(None, (beyond, tight))
+        for place in waiting
+    ]
+    for survey, goals in [*choices, (beyond, states_in(beyond.reachable[cells], *cells))]:
+        if not len(goals):
+            continue
         if (
-            states := plan(beyond.lattice, beyond.cost, beyond.start, goals, walker.base.speeds, toll)
+            states := plan(survey.lattice, survey.cost, survey.start, goals, walker.base.speeds, toll)
         ) is None:
             continue
         way = beyond.lattice.poses(states)
@@ -82,11 +89,13 @@ def spots_aside(survey: Survey, state: MissionState, drop_off: Array) -> Array:
     from_way, from_trail = (
         cKDTree(path).query(spots)[0] for path in (state.way, np.array(state.trail)[:, 1:3])
     )
+    waiting = np.reshape([trouble.position[:2] for trouble in state.troubles], (-1, 2))
     roomy = survey.grid.centres(*survey.grid.cells(survey.reachable == ALL, here, 5.0))
     cost = (
         np.linalg.norm(spots - here[:2], axis=1)
         + 3 * np.minimum(from_wall, 1.0)
         + 10 * (from_way < 0.7)
+        + 10 * (cKDTree(waiting).query(spots)[0] < 1.5)
         + 3 * (from_trail < 0.5)
         + 4 * (cKDTree(roomy).query(spots)[0] > 0.75)
     )

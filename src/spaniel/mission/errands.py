@@ -1,12 +1,11 @@
 """The mission's own skills: fetch, deliver, inspect and go home."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 from spaniel.geometry import Array
 from spaniel.localization.object_map import MapObject
@@ -14,6 +13,7 @@ from spaniel.manipulation.grasp import Ending, GraspJob, holds
 from spaniel.manipulation.place import ZONE, free_spots, put_down
 from spaniel.manipulation.servo import servo
 from spaniel.manipulation.shelf import visit
+from spaniel.manipulation.shelf.carrying import held_book, lay_on_floor
 from spaniel.manipulation.stance import Stances
 from spaniel.manipulation.workspace import Workspace
 from spaniel.mission.agenda import Agenda, nearest
@@ -22,8 +22,11 @@ from spaniel.mission.events import Delivered, Listener, PickedUp, Setback
 from spaniel.mission.orders import Methods, Orders
 from spaniel.mission.senses import Senses
 from spaniel.mission.state import IN_THE_WAY, Delivery, Load, MissionState, Trouble
-from spaniel.navigation.search import HemmedInError, Searcher, Strategy
+from spaniel.mission.tree import SetbackError
+from spaniel.mission.ways import Ways, near_start
+from spaniel.navigation.search import Searcher, Strategy
 from spaniel.navigation.survey import Survey
+from spaniel.navigation.walker import STEP_OFF
 from spaniel.robot.skill import Skill, finish, pause
 
 NO_WAY = "no way leads to a stance that reaches it"
@@ -33,13 +36,7 @@ _SHIFTED = 0.08
 """An estimate that has moved this far gets a new stance."""
 _LOST_RADIUS = 2.0
 _RETRY_SECONDS = 20.0
-_CUT_OFF, _WORTH_A_WAIT = 40, 40
-"""Points of the trail, and cells still to be searched."""
 _INSPECT_FROM = (1.1, 2.0)
-
-
-class SetbackError(Exception):
-    """A step cannot go on, for an everyday reason."""
 
 
 @dataclass(eq=False)
@@ -56,25 +53,11 @@ class Errands:
     def __post_init__(self) -> None:
         self.robot, self.walker = self.searcher.robot, self.searcher.walker
         self.stances = Stances(self.robot, self.walker.base.footprint, self.state.floor.floor)
+        self._ways = Ways(self.walker, self.strategy, self.state)
 
     def search(self) -> Skill[None]:
         yield from self.ready()
-        tries = 0.0
-        while tries < 4:
-            try:
-                reason = yield from self.strategy.search()
-                if (survey := self.walker.survey()) is not None and len(_near_start(survey)):
-                    if not self._shut_out(survey):
-                        break
-                    reason, tries = "a way to unseen floor has been blocked", tries + 1
-                    yield from pause(self.robot.clock, 3.0)
-                    self._doubt_obstacles()
-                    continue
-            except HemmedInError:
-                pass
-            # Cut off from its start, the robot cannot tell what is left.
-            reason = "the way back from here is blocked"
-            tries += 0.25 if (yield from self._find_way_out()) else 1
+        reason = yield from self._ways.search()
         self.state.search_ended, self.state.walls_searched = reason, False
 
     def fetch(self) -> Skill[None]:
@@ -83,14 +66,13 @@ class Errands:
         assert state.target is not None
         yield from self.ready()
         if (yield from self._approach()):
-            with self.arm_at_work() as workspace:
-                yield from workspace.settle()
             yield from self.take(state.target)
 
     def take(self, entry: MapObject) -> Skill[None]:
         """Grasp an object from where the robot stands, and check the hold."""
         state = self.state
         with self.arm_at_work() as workspace:
+            yield from workspace.settle(self.robot.arm.state().T_world_hand.position)
             bearing = workspace.bearing(entry.position)
             label, grasp = (None, servo) if entry.label == IN_THE_WAY else (entry.label, self.methods.grasp)
             result = yield from grasp(
@@ -141,14 +123,14 @@ class Errands:
             return states
 
         yield from self.ready()
-        with closing(self._walk_back(stances, "the drop-off")) as walk:
+        with closing(self._ways.walk_back(stances, "the drop-off")) as walk:
             for _ in walk:
                 if holds(self.robot) is False:
                     return self._dropped(load)
                 yield
         with self.arm_at_work() as workspace:
             if load.entry.label in self.orders.books:
-                putting = visit.lay_on_floor(workspace, spot, load.dip)
+                putting = lay_on_floor(workspace, spot, load.dip)
             else:
                 putting = put_down(workspace, spot, load.height)
             if not (yield from putting):
@@ -173,7 +155,9 @@ class Errands:
             return nearest(self.agenda.doubts(), entry.position, _SAME_OBJECT) is None
 
         walk = self.walker.go(
-            lambda survey: survey.states_facing(entry.position, *_INSPECT_FROM), patience=0.0
+            lambda survey: survey.states_facing(entry.position, *_INSPECT_FROM),
+            patience=0.0,
+            squeeze=bool(state.search_ended),
         )
         for skill in (walk, pause(self.robot.clock, 1.5)):
             with closing(skill):
@@ -191,7 +175,7 @@ class Errands:
 
     def go_home(self) -> Skill[None]:
         yield from self.ready()
-        yield from self._walk_back(_near_start, "the start")
+        yield from self._ways.walk_back(near_start, "the start")
         self.state.outcome = self.state.recalled or "done"
 
     def blocker(self) -> MapObject | None:
@@ -249,7 +233,7 @@ class Errands:
         return trouble
 
     def ready(self) -> Skill[None]:
-        """Fold an arm that an interrupted step left out, and uncover the hand camera."""
+        """Fold an arm that an interrupted step left out, uncover the hand camera, and step off the start."""
         gripper = self.robot.gripper
         if self.senses.arm_busy:
             with self.arm_at_work() as workspace:
@@ -260,6 +244,10 @@ class Errands:
                 yield from workspace.tuck()
         if self.state.load is None:
             gripper.move(gripper.shape.max_opening, self.robot.clock.now() + 2.0)
+        if all(max(abs(y), abs(yaw), x - STEP_OFF + 0.2) < 0.05 for _, x, y, yaw in self.state.trail):
+            for _ in self.walker.step_off():
+                self.strategy.glance()
+                yield
 
     @contextmanager
     def arm_at_work(self) -> Iterator[Workspace]:
@@ -267,7 +255,7 @@ class Errands:
         self.senses.arm_busy = True
         workspace = Workspace(self.robot, self.searcher.postures, self.walker, self.stances.span)
         if self.state.load is not None and self.state.load.entry.label in self.orders.books:
-            workspace.carry(visit.held_book(self.robot, self.state.load.dip))
+            workspace.carry(held_book(self.robot, self.state.load.dip))
         try:
             yield workspace
         except BaseException:
@@ -279,19 +267,19 @@ class Errands:
         """Walk to a stance, following the target's estimate as it improves."""
         state = self.state
         assert state.target is not None
-        entry = state.target
+        entry, last_chance = state.target, bool(state.search_ended)
         aimed, tried = entry.position, trouble.bearings if (trouble := state.trouble_with(entry)) else []
 
         def stances(survey: Survey) -> Array:
             nonlocal aimed
             aimed = entry.position
-            return self.stances.around(survey, aimed, tried)
+            return self.stances.around(survey, aimed, tried, stretch=last_chance)
 
         def outdated() -> bool:
             return math.dist(aimed[:2], entry.position[:2]) > _SHIFTED
 
-        patience = 3.0 if state.search_ended else 0.0
-        with closing(self.walker.go(stances, self.strategy.toll, outdated, patience)) as walk:
+        walk = self.walker.go(stances, self.strategy.toll, outdated, 3.0 * last_chance, squeeze=last_chance)
+        with closing(walk):
             for _ in walk:
                 alike = [one for one in self.agenda.entries(True) if one.label == entry.label]
                 later = next((one for one in alike if one.id == entry.id), None)
@@ -318,44 +306,10 @@ class Errands:
             return False
         if state.search_ended:
             self.failed_at(entry, NO_WAY, tries=2)
-            self._doubt_obstacles()
+            self._ways.doubt_obstacles()
         else:
             state.note_trouble(entry).wait_until = self.robot.clock.now() + _RETRY_SECONDS
         return False
-
-    def _walk_back(self, goals: Callable[[Survey], Array], name: str) -> Skill[None]:
-        """Walk back to a known place. If the map shows no way, doubt it, and then try unknown floor."""
-        for venture in (False, False, True, True):
-            with closing(self.walker.go(goals, self.strategy.toll, venture=venture)) as walk:
-                for _ in walk:
-                    if self.state.load is None:
-                        self.strategy.glance()
-                    yield
-            if self.walker.arrived:
-                return
-            yield from self._find_way_out()
-        raise SetbackError(f"no way leads to {name}")
-
-    def _find_way_out(self) -> Skill[bool]:
-        """Back out the way the robot came. Failing that, doubt the map."""
-        yield from pause(self.robot.clock, 1.2)
-        if not (out := (yield from self.walker.retrace(np.array(self.state.trail)[:, 1:]))):
-            self._doubt_obstacles()
-        return out
-
-    def _shut_out(self, survey: Survey) -> bool:
-        """Whether unseen floor lies by a part of the trail that is now cut off, as by someone in a doorway."""
-        trail, floor = np.array(self.state.trail)[:, 1:3], self.state.floor
-        lost = trail[survey.reachable[survey.grid.index(trail)] == 0]
-        if len(lost) < _CUT_OFF:
-            return False
-        left = floor.grid.centres(*np.nonzero(np.logical_or(*floor.to_search())))
-        return bool(np.isfinite(cKDTree(lost).query(left, distance_upper_bound=4.0)[0]).sum() > _WORTH_A_WAIT)
-
-    def _doubt_obstacles(self) -> None:
-        """The robot has walked its trail, so what blocks it now may have passed. It is seen again if not."""
-        trail = np.array(self.state.trail)[:, 1:3]
-        self.state.floor.forget_along(trail[np.linalg.norm(trail - self.walker.pose()[:2], axis=1) > 1.8])
 
     def _take_off_the_map(self, entry: MapObject, position: Array) -> None:
         self.state.objects.remove(entry.id)
@@ -372,10 +326,3 @@ class Errands:
         self.state.load = None
         self.state.search_again(place, 1.5 * _LOST_RADIUS)
         self.emit(Setback(self.robot.clock.now(), f"Dropped a {load.entry.label}", place))
-
-
-def _near_start(survey: Survey) -> Array:
-    for radius in (0.15, 0.5, 1.0):
-        if len(states := survey.states_near(np.zeros(2), 0.0, radius)):
-            break
-    return states

@@ -13,14 +13,14 @@ from spaniel.geometry import Array
 from spaniel.localization.object_map import ObjectMap
 from spaniel.manipulation.shelf.workcell import GaveUp
 from spaniel.mission.agenda import Agenda, nearest, places
-from spaniel.mission.errands import Errands, SetbackError
+from spaniel.mission.errands import Errands
 from spaniel.mission.events import Event, Listener, Setback, Ticked
 from spaniel.mission.orders import Methods, Orders
 from spaniel.mission.senses import Senses
-from spaniel.mission.shelf_errands import READ, ShelfErrands
+from spaniel.mission.shelf_errands import ShelfErrands
 from spaniel.mission.state import MissionState
 from spaniel.mission.steering import Steering
-from spaniel.mission.tree import Branch, Stage, by_priority
+from spaniel.mission.tree import Branch, SetbackError, Stage, by_priority
 from spaniel.navigation.drift import Drift
 from spaniel.navigation.floor_map import FloorMap
 from spaniel.navigation.search import HemmedInError, Searcher
@@ -144,14 +144,24 @@ class Mission:
         def aiming(confirmed: bool) -> bool:
             return state.target is not None and state.target.confirmed == confirmed
 
+        def carrying() -> bool:
+            """The claw must rise from what it has let go before another step opens it wide."""
+            rising = self.senses.arm_busy and self._stage.branch is branches[0]
+            return rising or (state.load is not None and state.recalled != "stuck")
+
         def finished() -> bool:
             return bool(state.search_ended) and state.load is None and state.target is None
 
-        branches = [
+        take = read = look = None
+        if self._shelves:
+            take, read, look = self._shelves.branches(
+                self._target_failed, partial(self._failed, "search walls")
+            )
+        branches: list[Branch | None] = [
             Branch(
                 "deliver",
                 "carrying?",
-                lambda: state.load is not None and state.recalled != "stuck",
+                carrying,
                 errands.deliver,
                 partial(self._failed, "deliver"),
             ),
@@ -162,10 +172,12 @@ class Mission:
                 errands.go_home,
                 partial(self._failed, "go home"),
             ),
+            take,
             Branch("fetch", "object chosen?", partial(aiming, True), errands.fetch, self._target_failed),
             Branch(
                 "inspect", "doubtful object?", partial(aiming, False), errands.inspect, self._target_failed
             ),
+            read,
             Branch(
                 "search",
                 "floor unseen?",
@@ -174,12 +186,10 @@ class Mission:
                 partial(self._failed, "search"),
                 math.inf,
             ),
+            look,
             Branch("go home", "nothing left?", finished, errands.go_home, partial(self._failed, "go home")),
         ]
-        if shelves := self._shelves:
-            take, read, look = shelves.branches(self._target_failed, partial(self._failed, "search walls"))
-            branches[2:5] = take, *branches[2:4], read, branches[4], look
-        return branches
+        return [branch for branch in branches if branch]
 
     def _choose_target(self, pose: Array) -> None:
         state, agenda = self.state, self.agenda
@@ -189,7 +199,7 @@ class Mission:
             or (self.senses.arm_busy and self._stage.branch)
         ):
             return
-        if state.recalled or (self._stage.branch and self._stage.branch.name == READ):
+        if state.recalled or (self._shelves and self._shelves.reading):
             return
         if agenda.finished():
             state.search_ended = "all that was asked for was found"

@@ -11,17 +11,17 @@ from spaniel.geometry import Array, Pose
 from spaniel.localization.object_map import MapObject
 from spaniel.manipulation.grasp import Ending
 from spaniel.manipulation.shelf import visit
+from spaniel.manipulation.shelf.carrying import held_book
 from spaniel.manipulation.shelf.front import Front
 from spaniel.manipulation.shelf.workcell import GaveUp
-from spaniel.mission.errands import NO_WAY, Errands, SetbackError
+from spaniel.mission.errands import NO_WAY, Errands
 from spaniel.mission.events import Read, Setback
 from spaniel.mission.state import MOST_TRIES, ShelvedBook
-from spaniel.mission.tree import Branch
+from spaniel.mission.tree import Branch, SetbackError
 from spaniel.navigation.survey import Survey
 from spaniel.perception.segmenters import BookDetector
 from spaniel.robot.skill import Skill, pause
 
-READ = "read bookcase"
 _STALL = 120.0
 _FIRST_ID = 1_000_000
 """Far above the ids that a localizer gives."""
@@ -41,7 +41,7 @@ class ShelfErrands:
         self._robot, self._walker, self._state = errands.robot, errands.walker, errands.state
         self._segment = BookDetector(errands.methods.spines)
         self._hollows: tuple[Array | None, Array] = None, np.empty((0, 3))
-        self._hollow, self._reading = np.zeros(3), False
+        self._hollow, self.reading = np.zeros(3), False
         self._visits: list[tuple[Array, float]] = []
         """The hollows that could not be read, and when."""
 
@@ -59,9 +59,9 @@ class ShelfErrands:
                 stall_seconds=_STALL,
             ),
             Branch(
-                READ,
+                "read bookcase",
                 "bookcase noticed?",
-                lambda: self._reading or self.next_hollow() is not None,
+                lambda: self.reading or self.next_hollow() is not None,
                 self.read,
                 self.read_failed,
                 stall_seconds=_STALL,
@@ -101,11 +101,11 @@ class ShelfErrands:
         """Walk up to a hollow, and read it if it is a bookcase."""
         first = self.next_hollow()
         assert first is not None
-        self._hollow, self._reading = first, True
+        self._hollow, self.reading = first, True
         try:
             yield from self._read(first)
         finally:
-            self._reading = False
+            self.reading = False
 
     def _read(self, hollow: Array) -> Skill[None]:
         state, robot, aimed = self._state, self._robot, hollow
@@ -174,7 +174,7 @@ class ShelfErrands:
             attempt = yield from visit.take_book(workspace, case, book.row, book.spine, dip, self._segment)
             if taken := attempt.outcome == "retrieved":
                 errands.loaded(book.entry, 0.0)
-                workspace.carry(visit.held_book(robot, dip))
+                workspace.carry(held_book(robot, dip))
             else:
                 self._give_up(
                     book, attempt.reason.rstrip("."), MOST_TRIES if attempt.outcome in _FINAL else 2

@@ -13,6 +13,10 @@ from spaniel.robot import Robot
 from spaniel.robot.skill import Skill
 
 
+class SetbackError(Exception):
+    """A step cannot go on, for an everyday reason."""
+
+
 @dataclass(frozen=True)
 class Branch:
     """One thing that the robot may be doing."""

@@ -17,7 +17,7 @@ CELL = 0.1
 SEEN = 2
 """The looks that a cell needs. One from near counts as two, since a detector can miss a far, small thing."""
 GIVEN_UP = 2
-_NEAR_SHARE = 0.8
+_NEAR_SHARE = 0.95
 _MOVER_RANGE, _MOVER_HITS = 3.2, 5
 _SPARE = 8.0
 """The metres of grid that are kept around the robot."""
@@ -47,8 +47,7 @@ class FloorMap:
         self._walls: Array | None = None
         self._transparent: Array | None = None
         self._grow(start, _SPARE)
-        under = self.grid.cells(~self.known, start, radius)
-        self.known[under], self.looks[under] = True, SEEN
+        self.known[self.grid.cells(~self.known, start, radius)] = True
 
     @property
     def corner(self) -> Array:

@@ -10,7 +10,7 @@ from spaniel.navigation.search import Searcher
 from spaniel.navigation.sight import in_line_of_sight, sight_range
 from spaniel.perception.detection import MARGIN
 
-_SWEEP = 1.15
+_SWEEP = 1.3
 """Radians a second across the floor. With the walk and its sway, that keeps the blur under the limit."""
 _LEAD_SECONDS = 0.4
 _STARE_SECONDS = 0.8

@@ -13,30 +13,28 @@ SPACING = 0.08
 COMFORT = 0.16
 """The clearance that smoothing seeks, and beyond which clearances are not told apart."""
 _WANDER = 0.5
-_MOST_POINTS = 256
 
 
 def clearances(path: Array, points: Array, footprint: Footprint) -> Array:
     """The body's distance, at each pose, from the nearest obstacle point; negative for one inside it."""
     return _clearances(
-        np.ascontiguousarray(path), _beside(path, points), footprint.length / 2, footprint.width / 2
+        np.ascontiguousarray(path), beside(path, points), footprint.length / 2, footprint.width / 2
     )
 
 
-def smoothed(path: Array, points: Array, footprint: Footprint, pinned: float, sweeping: bool) -> Array:
+def smoothed(path: Array, points: Array, footprint: Footprint, pinned: float) -> Array:
     """The path with its corners rounded. No pose ends up in a tighter spot than it was.
 
-    Its end and its first `pinned` metres are kept. `sweeping` bends are wide enough for full speed, but may
-    graze what lies between two poses.
+    Its end and its first `pinned` metres are kept.
     """
-    points = _beside(path, points)
-    for spacing, rounds in ((SPACING, 8), *[(2 * SPACING, 20)] * sweeping, (SPACING, 20)):
-        path = resampled(path, spacing)
-        _relax(path, points, footprint.length / 2, footprint.width / 2, round(pinned / spacing) + 1, rounds)
+    points = beside(path, points)
+    for rounds in (8, 20):
+        path = resampled(path, SPACING)
+        _relax(path, points, footprint.length / 2, footprint.width / 2, round(pinned / SPACING) + 1, rounds)
     return resampled(path, SPACING / 2)
 
 
-def _beside(path: Array, points: Array) -> Array:
+def beside(path: Array, points: Array) -> Array:
     (x0, y0), (x1, y1) = path[:, :2].min(axis=0) - 1.5, path[:, :2].max(axis=0) + 1.5
     return _within(points, x0, y0, x1, y1)
 
@@ -51,23 +49,23 @@ def _within(points: Array, x0: float, y0: float, x1: float, y1: float) -> Array:
 
 
 @kernel
-def _nearest(
-    x: float, y: float, yaw: float, points: Array, long: float, wide: float
+def nearest(
+    x: float, y: float, yaw: float, points: Array, long: float, wide: float, side: float = 0.0
 ) -> tuple[float, float, float, float]:
-    """The clearance of a pose, and its gradient in x, y and yaw."""
+    """The clearance of a pose, and its gradient in x, y and yaw. A `side` of 1 or -1 heeds left or right alone."""
     cos, sin = math.cos(yaw), math.sin(yaw)
     best, away_x, away_y, twist = COMFORT, 0.0, 0.0, 0.0
     for i in range(len(points)):
         dx, dy = points[i, 0] - x, points[i, 1] - y
         ahead, left = cos * dx + sin * dy, cos * dy - sin * dx
-        over, beside = abs(ahead) - long, abs(left) - wide
-        distance = max(over, beside)
-        if distance >= best:
+        over, aside = abs(ahead) - long, abs(left) - wide
+        distance = max(over, aside)
+        if distance >= best or side * left < 0:
             continue
-        nx, ny = (1.0, 0.0) if over > beside else (0.0, 1.0)
-        if over > 0 and beside > 0:
-            distance = math.hypot(over, beside)
-            nx, ny = over / distance, beside / distance
+        nx, ny = (1.0, 0.0) if over > aside else (0.0, 1.0)
+        if over > 0 and aside > 0:
+            distance = math.hypot(over, aside)
+            nx, ny = over / distance, aside / distance
         if distance < best:
             nx, ny = math.copysign(nx, -ahead), math.copysign(ny, -left)
             best, away_x, away_y, twist = (
@@ -83,25 +81,33 @@ def _nearest(
 def _clearances(path: Array, points: Array, long: float, wide: float) -> Array:
     result = np.empty(len(path))
     for i in range(len(path)):
-        result[i] = _nearest(path[i, 0], path[i, 1], path[i, 2], points, long, wide)[0]
+        result[i] = nearest(path[i, 0], path[i, 1], path[i, 2], points, long, wide)[0]
     return result
 
 
 @kernel
-def _relax(path: Array, points: Array, long: float, wide: float, first: int, rounds: int) -> None:
-    reach = math.hypot(long, wide) + COMFORT + _WANDER
-    near, counts = np.empty((len(path), _MOST_POINTS, 2)), np.zeros(len(path), np.int64)
+def neighbours(path: Array, points: Array, reach: float) -> tuple[Array, Array]:
+    """The points within reach of each pose, one pose's after another's, and where each pose's begin (N + 1,)."""
+    near, starts = np.empty((64 * len(path) + len(points), 2)), np.zeros(len(path) + 1, np.int64)
     for i in range(len(path)):
+        count = starts[i]
+        if count + len(points) > len(near):
+            near = np.concatenate((near, near))
         for k in range(len(points)):
-            if (points[k, 0] - path[i, 0]) ** 2 + (points[k, 1] - path[i, 1]) ** 2 < reach**2:
-                if counts[i] < _MOST_POINTS:
-                    near[i, counts[i], 0], near[i, counts[i], 1] = points[k, 0], points[k, 1]
-                counts[i] += 1
+            near[count, 0], near[count, 1] = points[k, 0], points[k, 1]
+            count += (points[k, 0] - path[i, 0]) ** 2 + (points[k, 1] - path[i, 1]) ** 2 < reach**2
+        starts[i + 1] = count
+    return near, starts
+
+
+@kernel
+def _relax(path: Array, points: Array, long: float, wide: float, first: int, rounds: int) -> None:
+    near, counts = neighbours(path, points, math.hypot(long, wide) + COMFORT + _WANDER)
     for _ in range(rounds):
         for i in range(first, len(path) - 1):
-            around = near[i, : counts[i]] if counts[i] <= _MOST_POINTS else points
+            around = near[counts[i] : counts[i + 1]]
             x, y, yaw = path[i, 0], path[i, 1], path[i, 2]
-            now, away_x, away_y, twist = _nearest(x, y, yaw, around, long, wide)
+            now, away_x, away_y, twist = nearest(x, y, yaw, around, long, wide)
             push = min(0.15 * (COMFORT - now), 0.012)
             # The body is fastest facing along the path, unless it is backing or turning on the spot.
             dx, dy = path[i + 1, 0] - path[i - 1, 0], path[i + 1, 1] - path[i - 1, 1]
@@ -115,6 +121,6 @@ def _relax(path: Array, points: Array, long: float, wide: float, first: int, rou
                     + pull * (path[i - 1, 2] + path[i + 1, 2] - 2 * yaw + facing)
                     + push * twist / LEVER**2 / 2
                 )
-                if _nearest(new_x, new_y, new_yaw, around, long, wide)[0] >= min(now, 0.075):
+                if nearest(new_x, new_y, new_yaw, around, long, wide)[0] >= min(now, 0.075):
                     path[i, 0], path[i, 1], path[i, 2] = new_x, new_y, new_yaw
                     break

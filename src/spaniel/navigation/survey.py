@@ -29,6 +29,8 @@ class Survey:
     """The poses that the robot is committed to, since it cannot stop sooner."""
     start: Array
     """The lattice state at the end of `lead_in`."""
+    roomy: Lattice
+    """Where the body may stop, which can ask for more room than where it may pass."""
 
     @property
     def grid(self) -> Grid:
@@ -72,7 +74,8 @@ class Survey:
         centres = self.grid.centres(rows, columns)
         keep = np.linalg.norm(centres - point[:2], axis=1) >= near
         keep[keep] = in_line_of_sight(self.grid, self.floor.transparent(), centres[keep], point)
-        return states_in(self.reachable[rows[keep], columns[keep]], rows[keep], columns[keep])
+        cells = rows[keep], columns[keep]
+        return states_in(self.reachable[cells] & ~self.roomy.blocked[cells], *cells)
 
     def states_facing(self, point: Array, near: float, far: float) -> Array:
         """Those of `states_near` whose heading is at the point, or failing that nearly so."""

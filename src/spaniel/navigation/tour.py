@@ -20,9 +20,11 @@ _LEAST, _LARGE = 0.08, 2.0
 _PASSES = ((1.2, 0.3), (0.3, 0.05), (_LEAST, 0.008))
 """For each pass: the square metres that earn a viewpoint far away, and those that a metre of detour must bring."""
 _PASSED, _NEAR = 0.6, 2.2
+_AGAIN = 3.0
+"""The square metres that, in the first pass, earn a viewpoint beside one that was walked through."""
 _LOYALTY = 1.5
 _TURN_WEIGHT = 1.3
-_THINK_SECONDS = 1.0
+_THINK_SECONDS = 0.5
 _CLEARLY_CHEAPER = 2.5
 """The metres that a new order must save."""
 _LINGER_SECONDS = 6.0
@@ -65,7 +67,7 @@ class Tour:
             while True:
                 if (survey := walker.survey()) is None:
                     raise HemmedInError("there is no free pose next to the robot")
-                if not any(self._plan(survey, *rules) for rules in _PASSES):
+                if not any(self._plan(survey, number) for number in range(len(_PASSES))):
                     self._floor.misses[Coverage(survey).wanted] = GIVEN_UP
                     return why_search_ended(self._floor)
                 if self._dithering():
@@ -81,11 +83,14 @@ class Tour:
                     walker.halt()
                     yield
 
-    def _plan(self, survey: Survey, far_least: float, rate: float) -> bool:
-        """Renew the stops and their order. False if there are none."""
+    def _plan(self, survey: Survey, number: int) -> bool:
+        """Renew the stops and their order, by the rules of one pass. False if there are none."""
+        far_least, rate = _PASSES[number]
         old = self._stops[survey.reachable[survey.grid.index(self._stops)] > 0]
         coverage, gains = Coverage(survey), np.zeros(len(old))
         least = np.where(survey.metres < _NEARBY, _LEAST, far_least)
+        for place in self._passed if number == 0 else ():
+            least[survey.grid.cells(survey.reachable, place, 2 * _PASSED)] = _AGAIN
         # Later stops claim first, so that the robot makes no detour for floor that it will see anyway.
         for at in range(len(old) - 1, -1, -1):
             if at == 0:

@@ -12,12 +12,15 @@ from spaniel.navigation.lattice import HEADINGS, TURN_STEP, Lattice, states_in
 from spaniel.navigation.planner import plan
 from spaniel.navigation.smoothing import SPACING, clearances, smoothed
 from spaniel.navigation.survey import Survey
+from spaniel.navigation.sweeping import swept
 from spaniel.robot import Base, Clock, Footprint, Motion, Status
 from spaniel.robot.paths import LEVER, resampled, separation
 from spaniel.robot.skill import Skill, finish, pause
 
 MARGIN = 0.045
 """The clearance that a plan keeps."""
+_SQUEEZED = 0.005
+STEP_OFF = 0.7
 _LEAST = 0.025
 """The clearance below which a path is given up."""
 _GRAZING = 0.012
@@ -62,22 +65,27 @@ class Walker:
     def pose(self) -> Array:
         return self.base.state().T_world_body.planar
 
-    def survey(self, venture: bool = False, passing: Array | None = None) -> Survey | None:
+    def survey(
+        self, venture: bool = False, passing: Array | None = None, squeeze: bool = False
+    ) -> Survey | None:
         """None if the robot is hemmed in.
 
         With `venture`, unknown floor counts as free. The obstacle points (N, 2) in `passing` are left out.
+        With `squeeze`, a gap is open if the lattice's coarse poses only just fit it. Smoothing then centres
+        the path, which must keep the same least clearance as any other.
         """
         points = self._points()
         if passing is not None:
             points = points[~np.isin(points @ (1, 1j), passing @ (1, 1j))]
-        lattice = Lattice.around(
-            points, self.floor.grid, self.floor.known | venture, self.base.footprint, MARGIN
-        )
+        grid, known = self.floor.grid, self.floor.known | venture
+        lattice = roomy = Lattice.around(points, grid, known, self.base.footprint, MARGIN)
+        if squeeze:
+            lattice = Lattice.around(points, grid, known, self.base.footprint, _SQUEEZED)
         lead_in = self._braking_path(points, spare=0.1)
         best, tried = None, np.zeros(lattice.grid.shape, np.uint16)
         for end in (*range(len(lead_in), 1, -3), 1):
             for start in self._ways_onto(lattice, lead_in[end - 1], points, tried):
-                survey = Survey(self.floor, points, lattice, lead_in[:end], start)
+                survey = Survey(self.floor, points, lattice, lead_in[:end], start, roomy)
                 # In a tight spot the nearest free state may be a pocket that leads nowhere.
                 if survey.room > _POCKET:
                     return survey
@@ -106,23 +114,30 @@ class Walker:
             states = plan(survey.lattice, survey.cost, survey.start, goals, self.base.speeds, toll)
             if states is None:
                 break
+            via = []
             for more in filter(len, onward):
                 if (
                     np.linalg.norm(np.diff(states[:, :2], axis=0), axis=1).sum() * survey.grid.cell
                     < _LOOK_AHEAD
                 ):
                     leg = plan(survey.lattice, survey.cost, states[-1], more, self.base.speeds, toll)
+                    via.append(states[-1])
                     states = states if leg is None else np.vstack([states, leg[1:]])
             onward = ()
             rough = np.vstack([lead_in, survey.lattice.poses(states)])
-            for sweeping in (True, False):
-                path = smoothed(rough, survey.points, footprint, pinned, sweeping)
-                gaps = clearances(path, survey.points, footprint)
-                if gaps.min() >= least:
-                    self.path, self._planned_gaps, self._motions = path, gaps, []
-                    if not self._waits():
-                        self._send()
-                    return True
+            path = smoothed(rough, survey.points, footprint, pinned)
+            gaps = clearances(path, survey.points, footprint)
+            places = survey.lattice.poses(np.reshape(via, (-1, 3)))[:, :2]
+            quick = swept(path, survey.points, footprint, self.base.speeds, round(pinned / _STEP) + 1, places)
+            if (left := clearances(quick, survey.points, footprint)).min() >= min(
+                gaps.min(), MARGIN + 0.01
+            ) - 0.005:
+                path, gaps = quick, left
+            if gaps.min() >= least:
+                self.path, self._planned_gaps, self._motions = path, gaps, []
+                if not self._waits():
+                    self._send()
+                return True
             # The body fits at each state but not between two of them: bar the state and look for another way.
             row, column, heading = states[
                 np.argmin(separation(survey.lattice.poses(states), path[gaps.argmin()]))
@@ -172,17 +187,21 @@ class Walker:
         outdated: Callable[[], bool] = lambda: False,
         patience: float = 3.0,
         venture: bool = False,
+        squeeze: bool = False,
     ) -> Skill[None]:
         """Walk to one of the states that `goals` lists, replanning when blocked or `outdated`.
 
-        Gives up after `patience` seconds without a way, which lets a passing person clear it.
+        Gives up after `patience` seconds without a way, which lets a passing person clear it. With
+        `squeeze`, the narrowest gaps are tried when there is no other way.
         """
         self.arrived = False
         with self.walking():
             waited = 0.0
             while True:
-                survey = self.survey(venture)
-                if survey is None or not self.head_for(survey, goals(survey), toll() if toll else None):
+                surveys = (self.survey(venture, squeeze=tight) for tight in sorted({False, squeeze}))
+                if not any(
+                    one and self.head_for(one, goals(one), toll() if toll else None) for one in surveys
+                ):
                     if (waited := waited + 1.0) > patience:
                         return
                     self.halt()
@@ -220,9 +239,7 @@ class Walker:
                     return False
         first = max(left - 3, 0)
         points, footprint = self._points(), self.base.footprint
-        path = smoothed(
-            np.vstack([self.pose(), trail[first : here + 1][::-1]]), points, footprint, 0.0, False
-        )
+        path = smoothed(np.vstack([self.pose(), trail[first : here + 1][::-1]]), points, footprint, 0.0)
         if (gaps := clearances(path, points, footprint)).min() < min(_GRAZING, gaps[0]):
             return False
         self.path, self._planned_gaps, self._motions = path, gaps, []
@@ -231,6 +248,19 @@ class Walker:
             while (status := self.progress()) is Status.RUNNING:
                 yield
         return status is Status.DONE
+
+    def step_off(self) -> Skill[None]:
+        """Walk straight on from the origin, as far as is clear, and leave the body moving.
+
+        No camera sees the floor right beside the body, so a turn where it was set down could sweep over something.
+        A few steps on, the rear camera has seen that floor.
+        """
+        path = resampled(np.array([self.pose(), (2.5 * STEP_OFF, 0.0, 0.0)]), _STEP)
+        gaps = clearances(path, self._points(), self.base.footprint)
+        clear = np.logical_and.accumulate(gaps >= min(MARGIN, gaps[0]))
+        self.path, self._planned_gaps, self._motions = path[clear], gaps[clear], []
+        while self.pose()[0] < STEP_OFF and clear.sum() > 2 and self.progress() is Status.RUNNING:
+            yield
 
     def step(self, offset: Array) -> Skill[bool]:
         """From standing, move a little way (x, y, yaw) in a straight line. False if that is not clear."""

@@ -46,7 +46,9 @@ class Referee:
         self._world, model, layout = world, world.physics.model, world.layout
         self.collisions: list[Collision] = []
         self.seen_by = [(0.0, 0.0)]
-        self._cells = np.pad(layout.site.placement(layout.start, layout.drop_off), ((0, 0), (0, 1)))
+        self._cells = np.pad(
+            layout.site.placement(layout.start, layout.drop_off, layout.start_gap), ((0, 0), (0, 1))
+        )
         self._cell_tree = cKDTree(self._cells[:, :2])
         self._seen = np.zeros(len(self._cells), bool)
         self._robot = model.body_rootid[model.geom_bodyid] == model.body("body").id

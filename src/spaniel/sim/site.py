@@ -21,8 +21,6 @@ REACH = 0.6
 WALL_GAP = 0.12
 DROP_OFF_AHEAD = 1.5
 DROP_OFF_GAP = 1.5
-START_GAP = 1.0
-"""No camera sees the floor right beside the body, so the robot is set down where nothing lies."""
 _CELL = 0.1
 _ROOMY_DROP_OFF = 0.9
 
@@ -86,14 +84,17 @@ class Site:
     def reaches(self, point: Array) -> bool:
         return bool(self.area[self.grid.index(point)] and self.room_at(point) > 0)
 
-    def placement(self, start: Array, drop_off: Array) -> Array:
-        """The centres (N, 2) of the cells on which things are scattered."""
+    def placement(self, start: Array, drop_off: Array, start_gap: float) -> Array:
+        """The centres (N, 2) of the cells on which things are scattered. None can lie where the robot stands."""
         points = self.grid.centres(*np.nonzero(self.area))
         far = np.linalg.norm(points - drop_off, axis=1) >= DROP_OFF_GAP
-        kept: Array = points[far & (np.linalg.norm(points - start[:2], axis=1) >= START_GAP)]
+        far &= np.linalg.norm(points - start[:2], axis=1) >= start_gap
+        kept: Array = points[far & (_from_body(start, points) >= CLEARANCE)]
         return kept
 
-    def scatter(self, cells: Array, drop_off: Array, radii: list[float], rng: np.random.Generator) -> Array:
+    def scatter(
+        self, cells: Array, start: Array, drop_off: Array, radii: list[float], rng: np.random.Generator
+    ) -> Array:
         """A place (x, y, yaw) on `cells` for things that reach `radii` along their yaw, touching nothing."""
         places = np.empty((len(radii), 3))
         for number, radius in enumerate(radii):
@@ -101,7 +102,9 @@ class Site:
                 point, yaw = rng.choice(cells) + rng.uniform(-0.5, 0.5, 2) * _CELL, rng.uniform(0, math.tau)
                 ends = point + np.array([[0], [radius], [-radius]]) * (math.cos(yaw), math.sin(yaw))
                 apart = np.linalg.norm(places[:number, :2] - point, axis=1) - radii[:number] - radius
-                clear = (self.room_at(ends) >= (WALL_GAP, 0.045, 0.045)).all()
+                clear = (self.room_at(ends) >= (WALL_GAP, 0.045, 0.045)).all() and _from_body(
+                    start, ends
+                ).min() > 0.045
                 if clear and apart.min(initial=1.0) > 0.03 and math.dist(point, drop_off) >= DROP_OFF_GAP:
                     places[number] = *point, yaw
                     break
@@ -130,11 +133,10 @@ class Site:
 
     def _region_of(self, start: Array) -> Array:
         near = self._faces.data[self._faces.query_ball_point(start[:2], 1.0)]
-        ahead, left, _ = Pose.from_planar(*start).inverse().apply(np.pad(near, ((0, 0), (0, 1)))).T
         rows, columns = self.grid.cells(self._room, start, 0.2)
         states = states_in(~self._lattice.blocked[rows, columns], rows, columns)
         states = states[(states[:, 2] - round(start[2] / TURN_STEP) + 1) % HEADINGS <= 2]
-        if not len(states) or gap(FOOTPRINT, ahead, left).min(initial=1.0) < CLEARANCE / 2:
+        if not len(states) or _from_body(start, near).min(initial=1.0) < CLEARANCE / 2:
             raise SpanielError(
                 f'At "start" the robot would not stand on free floor, {CLEARANCE} m clear of the walls.'
             )
@@ -156,6 +158,12 @@ class Site:
         near = np.linalg.norm(points - eyes, axis=1) <= REACH + 1e-6
         area[area] = near & in_line_of_sight(self.grid, clear, eyes, points)
         return area
+
+
+def _from_body(pose: Array, points: Array) -> Array:
+    """The distance of points (N, 2) from the footprint at a pose."""
+    ahead, left, _ = Pose.from_planar(*pose).inverse().apply(np.pad(points, ((0, 0), (0, 1)))).T
+    return gap(FOOTPRINT, ahead, left)
 
 
 def drop_off_ahead(poses: Array) -> Array:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import mujoco
 import numpy as np
@@ -80,6 +81,10 @@ class SimSpot:
         self.claw = SimClaw(physics)
         self.ray_caster = SimRayCaster(physics, self.base.T_world_scene, rng)
         self.battery = SimBattery(physics)
+        # Spot's driver hands on every other pixel of the body's depth, so only those are rendered.
+        thinned = (
+            replace(mount, intrinsics=mount.intrinsics.thinned()) for mount in spot_model.DEPTH_CAMERAS
+        )
         self.cameras, self.depth_cameras = (
             {
                 mount.name: SimCamera(physics, renderer, mount, rng, self.base.T_world_scene)
@@ -87,7 +92,7 @@ class SimSpot:
             }
             for mounts in (
                 (spot_model.HAND_CAMERA, *spot_model.BODY_CAMERAS),
-                (spot_model.HAND_DEPTH_CAMERA, *spot_model.DEPTH_CAMERAS),
+                (spot_model.HAND_DEPTH_CAMERA, *thinned),
             )
         )
         joints = [joint.name for joint in spot.JOINTS]

@@ -52,9 +52,8 @@ BODY_CAMERAS = tuple(
     CameraMount(name, "body", Pose.from_wxyz(visual, wxyz), Intrinsics.centred(640, 480, 330.0), "grey")
     for name, (_, wxyz, visual) in _BODY_CAMERAS.items()
 )
-# Mapping needs no more than half of the sensor's 424 x 240 pixels.
 DEPTH_CAMERAS = tuple(
-    CameraMount(name, "body", Pose.from_wxyz(position, wxyz), Intrinsics.centred(212, 120, 108.0), "depth")
+    CameraMount(name, "body", Pose.from_wxyz(position, wxyz), Intrinsics.centred(424, 240, 216.0), "depth")
     for name, (position, wxyz, _) in _BODY_CAMERAS.items()
 )
 

@@ -45,6 +45,7 @@ class Layout:
     things: Sequence[Thing]
     kinds: Mapping[str, CustomThing] = field(default_factory=dict)
     library: Library = field(default_factory=Library)
+    start_gap: float = 0.0
 
     @property
     def T_map_start(self) -> Pose:
@@ -58,6 +59,7 @@ def lay_out(
     *,
     start: Sequence[float] | None = None,
     drop_off: Sequence[float] | None = None,
+    start_gap: float = 0.0,
     distractors: bool = True,
     kinds: Mapping[str, CustomThing] | None = None,
     books: Mapping[str, Wanted] | None = None,
@@ -91,10 +93,10 @@ def lay_out(
     loose = [label for label in wanted if label not in library.books]
     labels = [*loose, *(map(str, rng.choice(others, len(wanted))) if distractors and others else ())]
     radii = [kinds[label].radius if label in kinds else RADII[label] for label in labels]
-    places = site.scatter(site.placement(pose, goal), goal, radii, rng)
+    places = site.scatter(site.placement(pose, goal, start_gap), pose, goal, radii, rng)
     things = [Thing(label, places[number], number < len(loose)) for number, label in enumerate(labels)]
     things += [Thing(label, library.poses[case].planar, True) for label, (_, case) in library.books.items()]
-    return Layout(site, plan, pose, goal, things, kinds, library)
+    return Layout(site, plan, pose, goal, things, kinds, library, start_gap)
 
 
 def scene_of(layout: Layout, rng: np.random.Generator, plain: bool = False) -> mujoco.MjSpec:

@@ -90,7 +90,7 @@ def looks_at(batch: Batch, boxes: Tensor, pictures: Tensor) -> Looks:
 
     def sampled(planes: Tensor, mode: str) -> Tensor:
         samples = functional.grid_sample(planes[None].float(), grid, mode, align_corners=False)
-        return samples[0].unflatten(1, (len(boxes), -1))
+        return torch.unflatten(samples[0], 1, (len(boxes), -1))
 
     colours = sampled(batch.images.flatten(0, 1).permute(2, 0, 1), "bilinear").sub_(OUTSIDE).mul_(inside)
     colours = functional.avg_pool2d(colours, FINE).transpose(0, 1)

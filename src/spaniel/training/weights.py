@@ -37,7 +37,7 @@ def save_onnx(network: Network, card: Card, path: Path) -> None:
         "image": ["images", 3, "height", "width"],
         "crops": ["boxes", 4, CROP, CROP],
     }
-    # Told that the terms of a sum have one shape, ONNX Runtime adds no Reshape, which before 1.32 fails on an idle half.
+    # Unless told that the terms of a sum have one shape, ONNX Runtime adds a Reshape that can fail on an idle half.
     terms = [
         helper.make_tensor_value_info(name, TensorProto.FLOAT, [f"{node.input[0]}.{axis}" for axis in "nchw"])
         for node in nodes

@@ -77,9 +77,7 @@ class SpotCamera:
             return replace(frame, image=_picture(shot.image))
         raw = np.frombuffer(shot.image.data, "<u2").reshape(lens.height, lens.width)
         if not self.on_hand:  # Mapping needs no more than every other pixel.
-            raw = raw[::2, ::2]
-            centre = lens.cx / 2 + 0.25, lens.cy / 2 + 0.25
-            lens = Intrinsics(raw.shape[1], raw.shape[0], lens.fx / 2, lens.fy / 2, *centre, lens.distortion)
+            raw, lens = raw[::2, ::2], lens.thinned()
         depth = np.where(raw == 65535, 0, raw) / np.float32(response.source.depth_scale or 1000.0)
         return replace(frame, intrinsics=lens, depth=depth)
 

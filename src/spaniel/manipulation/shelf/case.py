@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
 from spaniel.geometry import Array, Pose
 from spaniel.manipulation.shelf.spines import Spine
@@ -18,6 +19,7 @@ _FOREMOST = 0.01
 """How far behind the front a point still counts as the edge of a board."""
 _LEAST_OPENING = 0.18
 _THICKEST_BOARD = 0.06
+_SHALLOWEST = 0.18
 
 
 @dataclass(eq=False)
@@ -67,13 +69,16 @@ def measure_case(points: Array, T_world_guess: Pose) -> Case | None:
     left = min((low for low, _ in sides if low > 0), default=min(float(y[edge].max()), 0.55))
     right = max((high for _, high in sides if high < 0), default=max(float(y[edge].min()), -0.55))
     inside = x[stacked & (y > right + 0.03) & (y < left - 0.03) & (x > 0.1)]
-    counts, bounds = np.histogram(inside, np.arange(0.1, 0.6, 0.01))
-    depth = (
-        float(bounds[counts.argmax()]) if counts.max() > max(3 * np.median(counts[counts > 0]), 100) else 0.0
-    )
-    return Case(
-        T_world_front @ Pose(position=np.array([0, (left + right) / 2, 0])), left - right, depth, openings
-    )
+    T_world_case = T_world_front @ Pose(position=np.array([0, (left + right) / 2, 0]))
+    return Case(T_world_case, left - right, _back_wall(inside), openings)
+
+
+def _back_wall(depths: Array) -> float:
+    """The furthest surface among the depths of points, or 0. Books that stand far in make nearer ones."""
+    counts, bounds = np.histogram(depths, np.arange(0.1, 0.6, 0.01))
+    strong = counts > max(3 * np.median(counts[counts > 0]), 100, counts.max() / 4)
+    peaks = bounds[:-1][strong & (counts == maximum_filter1d(counts, 5))]
+    return float(peaks[peaks > _SHALLOWEST].max(initial=0.0))
 
 
 def _front(points: Array, T_world_guess: Pose) -> tuple[Pose, float, float] | None:

@@ -1,12 +1,8 @@
-"""What a standing robot with a camera on its hand does at a bookcase: read it, take a book, back out.
-
-And how it lays that book on the floor.
-"""
+"""What a standing robot with a camera on its hand does at a bookcase: read it, take a book, back out."""
 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import product
 
 import numpy as np
 
@@ -41,7 +37,6 @@ _OVERVIEW_TURNS = ((0.3, 0.66), (-0.3, 0.66), (-0.3, -0.25), (0.3, -0.25))
 """To the left, and down."""
 _STRIP = 0.28
 """The stretch of a row that one view reads."""
-_SHALLOWEST_BOOK, _HOVER, _LEAN = 0.1, 0.16, math.radians(60)
 _DIPS = (0.0, 0.35, -0.17)
 _SPARE_REACH = 0.04
 """For a second push, or a stance that is a little off."""
@@ -209,40 +204,3 @@ def back_out(workspace: Workspace, case: Case, keep: bool) -> Skill[None]:
         yield from finish(gripper.move(gripper.state().opening + 0.008, workspace.deadline()))
     back = hand.shifted(case.T_world_case.rotation @ (-_CLEAR - x, 0, 0.012))
     yield from finish(robot.arm.move_hand(back, workspace.deadline(), LIMITS.carry_speed, LIMITS.force))
-
-
-def held_book(robot: Robot, dip: float) -> Array:
-    """Points (N, 3), in the hand frame, that span the largest book that the gripper may be holding."""
-    opening = robot.gripper.state().opening
-    corners = product(np.linspace(0, LIMITS.deepest_book, 5) - GRIP, np.linspace(-0.19, 0.07, 4), (0,))
-    return T_hand_tips(Dipped(robot.gripper.shape, dip), opening).apply(list(corners))
-
-
-def lay_on_floor(workspace: Workspace, spot: Array, dip: float) -> Skill[bool]:
-    """Set the book down on its fore-edge, leaning on the lower jaw, and slip out so that it falls flat on the spot."""
-    robot, floor = workspace.robot, workspace.floor
-    shape, thickness = Dipped(robot.gripper.shape, dip), robot.gripper.state().opening
-    # A hand that feels nothing stops where the deepest book would touch, and lets a smaller one drop.
-    longest = LIMITS.deepest_book - GRIP
-    reach = _SHALLOWEST_BOOK - GRIP if robot.force_sensor else longest
-    for heading in workspace.bearing(spot) + np.radians([90, -90, 60, -60, 120, -120, 0, 180]):
-        rotation = rotation_about("z", heading) @ rotation_about("y", _LEAN)
-        # It comes to rest behind its foot, and it is held below its middle.
-        foot = np.append(spot[:2], floor) + rotation_about("z", heading) @ (0.08, 0.04, 0)
-        tips = Pose(rotation, foot - 0.125 * rotation[:, 0] * (1, 1, 0) + (0, 0, reach * math.sin(_LEAN)))
-        low = tips @ T_hand_tips(shape, thickness).inverse()
-        high = low.shifted((0, 0, _HOVER))
-        away = low.shifted(-0.07 * rotation[:, 0])
-        joints, *rest = (workspace.solve(pose, thickness + 0.02) for pose in (high, low, away))
-        if joints is None or any(each is None or np.abs(each - joints).max() > 1.0 for each in rest):
-            continue
-        if (route := workspace.route(joints, thickness)) is None or not (yield from workspace.follow(route)):
-            continue
-        weight = float(np.linalg.norm(robot.force_sensor.force())) if robot.force_sensor else 0.0
-        yield from finish(robot.arm.move_hand(low, workspace.deadline(), 0.15, weight + 8.0))
-        yield from finish(robot.gripper.move(thickness + 0.02, workspace.deadline()))
-        workspace.carry(np.empty((0, 3)))
-        back = robot.arm.state().T_world_hand.shifted(-0.07 * rotation[:, 0])
-        yield from workspace.slide(back, LIMITS.carry_speed)
-        return True
-    return False

@@ -53,7 +53,7 @@ class Images:
             name = visual.name
             self._sources |= {
                 f"{name}_fisheye_image": _Source(world.spot.cameras[name], "grey", f"{name}_fisheye"),
-                f"{name}_depth": extra(depth, name, 999.0, intrinsics=depth.intrinsics.resized(424, 240)),
+                f"{name}_depth": extra(depth, name, 999.0),
                 f"{name}_depth_in_visual_frame": extra(visual, f"{name}_fisheye", kind="depth"),
             }
         for name in ("hand_color_image", "back_depth"):  # Load the kernels before any client waits on them.

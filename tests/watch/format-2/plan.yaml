@@ -1,0 +1,6 @@
+image: plan.png
+resolution: 0.05000000000000000
+origin: [0.00000000000000000, 0.00000000000000000, 0.00000000000000000]
+negate: 0
+occupied_thresh: 0.65
+free_thresh: 0.196

@@ -1,0 +1,22 @@
+find:
+  ball: null
+  cube: null
+  bottle: null
+photos: {}
+drop_off: null
+search_only: false
+time_limit: 5400.0
+radius: null
+keep_out: []
+clear_way: null
+strategy: tour
+grasp: servo
+localizer: consensus
+model: blobs
+map: plan.yaml
+scatter: 3
+seed: 1
+start: null
+start_gap: 0.0
+drift: true
+objects: {}
