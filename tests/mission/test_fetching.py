@@ -56,6 +56,16 @@ def test_a_thing_too_deep_in_a_nook_for_an_upright_hand_is_taken_by_a_leaning_on
     assert max(leans) > 0.2
 
 
+def test_what_is_delivered_in_a_gateway_leaves_a_lane_open(room):
+    gate = [[2.45, 0, 2.55, 0.9], [2.45, 2.5, 2.55, 3.6]]
+    near = ("ball", 0.5, 0.5), ("cube", 0.5, 3.0), ("ball", 1.5, 0.4), ("cube", 1.5, 3.2)
+    run = room(*near, walls=gate)
+    result = run.play()
+    assert figures(result) == ("done", 4, 0, 0) and result["seen_fraction"] > 0.99
+    across = np.sort([0.9, *run.world.positions()[:, 1], 2.5])
+    assert np.diff(across).max() > 0.65
+
+
 def test_a_thing_beside_the_start_is_not_swept_over(room):
     assert figures(room(("ball", 0.9, 2.15), ("cube", 1.1, 1.25)).play()) == ("done", 2, 0, 0)
 

@@ -12,7 +12,7 @@ from spaniel.formats import messages
 from spaniel.localization.object_map import MapObject, ObjectMap, usable_pose
 from spaniel.perception.detection import Detection
 from spaniel.robot import Frame
-from spaniel.view import reporter
+from spaniel.view import to_messages
 from spaniel.view.switch import Switch
 
 if TYPE_CHECKING:
@@ -39,8 +39,8 @@ class LocateWatch:
         page.pace(t)
         if time.monotonic() - self._shown_at > _SHOWN_EVERY and usable_pose(frame):
             entries = objects.objects(confirmed_only=False)
-            page.show(reporter.look(t, frame, found, entries))
-            page.show(reporter.upright_picture(t, _with_image(frame), found, margin=False))
+            page.show(to_messages.look(t, frame, found, entries))
+            page.show(to_messages.upright_picture(t, _with_image(frame), found, margin=False))
             self._show(entries, objects)
             self._shown_at = time.monotonic()
         self._switch.wait()
@@ -53,9 +53,9 @@ class LocateWatch:
         self._page.show(messages.End(self._t, outcome, {}))
 
     def _show(self, entries: Sequence[MapObject], objects: ObjectMap) -> None:
-        markers = [reporter.marker(one, "found" if one.confirmed else "doubtful") for one in entries]
+        markers = [to_messages.marker(one, "found" if one.confirmed else "doubtful") for one in entries]
         self._page.show(messages.Objects(self._t, markers))
-        if crossings := reporter.crossings(self._t, objects.localizer):
+        if crossings := to_messages.crossings(self._t, objects.localizer):
             self._page.show(crossings)
 
 

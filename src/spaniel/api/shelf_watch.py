@@ -22,9 +22,9 @@ from spaniel.manipulation.shelf.workcell import GaveUp
 from spaniel.perception.segmenters import Segmenter
 from spaniel.robot.skill import perform
 from spaniel.sim.toy_shelf import ToyShelf
-from spaniel.view.reporter import book, picture
 from spaniel.view.shelf_pictures import caption, draw_step
 from spaniel.view.switch import Switch
+from spaniel.view.to_messages import book, picture
 
 if TYPE_CHECKING:
     from spaniel.view.page import Page

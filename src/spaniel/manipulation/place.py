@@ -12,7 +12,7 @@ ZONE = 0.5
 """An object within this distance of the drop-off is delivered."""
 _USED = 0.33
 """The rest of the zone allows for the pose's error and for an object that rolls."""
-_ROOMY = 0.24
+_ROOMY, _SNUG = 0.24, 0.13
 _HOVER = 0.2
 _RELEASE = 0.03
 _WIDEST_HIDDEN = 0.075
@@ -28,9 +28,8 @@ def free_spots(drop_off: Array, taken: Array, walls: Array) -> Array:
     offsets = np.stack(np.meshgrid(span, span), axis=-1).reshape(-1, 2)
     offsets = offsets[np.linalg.norm(offsets, axis=1) <= _USED]
     room = np.minimum(cKDTree(np.vstack([taken, walls])).query(drop_off[:2] + offsets)[0], _ROOMY)
-    spots: Array = (
-        drop_off[:2] + offsets[np.argsort(0.1 * np.linalg.norm(offsets, axis=1) - room, kind="stable")]
-    )
+    order = np.argsort(0.1 * np.linalg.norm(offsets, axis=1) - room, kind="stable")
+    spots: Array = drop_off[:2] + offsets[order[room[order] >= min(_SNUG, room.max() - 0.02)]]
     return spots
 
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -23,7 +24,7 @@ from spaniel.mission.orders import Methods, Orders
 from spaniel.mission.senses import Senses
 from spaniel.mission.state import IN_THE_WAY, Delivery, Load, MissionState, Trouble
 from spaniel.mission.tree import SetbackError
-from spaniel.mission.ways import Ways, near_start
+from spaniel.mission.ways import Ways, near_start, passable_first
 from spaniel.navigation.search import Searcher, Strategy
 from spaniel.navigation.survey import Survey
 from spaniel.navigation.walker import STEP_OFF
@@ -110,14 +111,14 @@ class Errands:
 
         def stances(survey: Survey) -> Array:
             nonlocal spot
-            taken = np.vstack([self.agenda.underfoot(), state.floor.low.points()])
-            spots = (
-                spots_aside(survey, state, self.orders.drop_off)
-                if aside
-                else free_spots(self.orders.drop_off, taken, state.floor.tall.points())
-            )
+            if aside:
+                spots = iter(spots_aside(survey, state, self.orders.drop_off))
+            else:
+                taken = np.vstack([self.agenda.underfoot(), state.floor.low.points()])
+                free = free_spots(self.orders.drop_off, taken, state.floor.tall.points())
+                spots = passable_first(free, survey, self.walker.base.footprint)
             states = np.empty((0, 3), int)
-            for spot in spots[:40]:
+            for spot in islice(spots, 40):
                 if len(states := self.stances.around(survey, spot, spare=0.05)):
                     break
             return states

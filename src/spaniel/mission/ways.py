@@ -1,6 +1,6 @@
 """Keeping a way open to where the robot has been, when the map says that there is none."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 
@@ -10,13 +10,18 @@ from scipy.spatial import cKDTree
 from spaniel.geometry import Array
 from spaniel.mission.state import MissionState
 from spaniel.mission.tree import SetbackError
+from spaniel.navigation.lattice import ALL, Lattice, states_in
 from spaniel.navigation.search import HemmedInError, Strategy
 from spaniel.navigation.survey import Survey
-from spaniel.navigation.walker import Walker
+from spaniel.navigation.walker import MARGIN, Walker
+from spaniel.robot import Footprint
 from spaniel.robot.skill import Skill, pause
 
 _CUT_OFF, _WORTH_A_WAIT = 40, 40
 """Points of the trail, and cells still to be searched."""
+_CLEAR_OF_PILE = 1.25
+"""No delivered thing is in the way of a body whose centre is this far from the drop-off."""
+_OUTLINE = 0.08 * np.array([[1, 0], [0, 1], [-1, 0], [0, -1]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,3 +90,32 @@ def near_start(survey: Survey) -> Array:
         if len(states := survey.states_near(np.zeros(2), 0.0, radius)):
             break
     return states
+
+
+def passable_first(spots: Array, survey: Survey, footprint: Footprint) -> Iterator[Array]:
+    """Nearby places (N, 2) for a thing, in their order, but last those at which it would shut a passage."""
+    middle = spots.mean(axis=0)
+    local, shutting = survey.roomy.cut_out(middle, 2 * _CLEAR_OF_PILE), []
+    rows, columns = np.nonzero(~local.blocked & ALL)
+    metres = np.linalg.norm(local.grid.centres(rows, columns) - middle, axis=1)
+    cells = survey.grid.index(local.grid.centres(rows, columns))
+    masks = survey.reachable[cells] & ~local.blocked[rows, columns] * (metres > _CLEAR_OF_PILE)
+    if not masks.any():
+        yield from spots
+        return
+    first = [np.argmin(np.where(masks > 0, metres, np.inf))]
+    start, around = (
+        states_in(masks[first], rows[first], columns[first])[0],
+        (rows[masks > 0], columns[masks > 0]),
+    )
+    before = np.count_nonzero(local.reachable(start)[around])
+    for spot in spots:
+        thing = Lattice.around(
+            spot + _OUTLINE, local.grid, np.ones(local.grid.shape, bool), footprint, MARGIN
+        )
+        after = Lattice(local.grid, local.blocked | thing.blocked).reachable(start)[around]
+        if np.count_nonzero(after) > before - _CUT_OFF / 2:
+            yield spot
+        else:
+            shutting.append(spot)
+    yield from shutting

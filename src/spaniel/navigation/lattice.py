@@ -65,6 +65,16 @@ class Lattice:
         _stamp(blocked, (points - (grid.x, grid.y)) / grid.cell, _stamps(footprint, grid.cell, margin))
         return cls(grid, blocked)
 
+    def cut_out(self, point: Array, reach: float) -> "Lattice":
+        """A copy of the square round a point, closed at its edges."""
+        rows, columns = self.grid.window(point, reach)
+        blocked = np.pad(self.blocked[rows, columns], 2, constant_values=-1)
+        x, y = (
+            self.grid.x + (columns.start - 2) * self.grid.cell,
+            self.grid.y + (rows.start - 2) * self.grid.cell,
+        )
+        return Lattice(Grid(x, y, self.grid.cell, *blocked.shape), blocked)
+
     def poses(self, states: Array) -> Array:
         """Planar poses (N, 3) of states (N, 3): row, column and heading."""
         return np.column_stack([self.grid.centres(states[:, 0], states[:, 1]), states[:, 2] * TURN_STEP])

@@ -20,7 +20,7 @@ from spaniel.mission.events import (
 )
 from spaniel.mission.mission import Mission
 from spaniel.view.moment import stamp
-from spaniel.view.reporter import reading
+from spaniel.view.to_messages import reading
 
 
 @contextmanager
