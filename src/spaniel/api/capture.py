@@ -39,12 +39,12 @@ def capture(
     if folder.exists() and not folder.is_dir():
         raise BadFileError(folder, "is not a folder")
     saved: list[Path] = []
+    numbers = (file.name.partition("-")[0] for file in folder.glob("*-*.jpg"))
+    last = max((int(text) for text in numbers if text.isdecimal()), default=0)
 
     def keep(pose: str, frame: Frame) -> None:
         assert frame.image is not None
-        numbers = (file.name.partition("-")[0] for file in folder.glob("*-*.jpg"))
-        number = 1 + max((int(text) for text in numbers if text.isdecimal()), default=0)
-        saved.append(folder / f"{number:04d}-{frame.camera}-{pose}.jpg")
+        saved.append(folder / f"{last + 1 + len(saved):04d}-{frame.camera}-{pose}.jpg")
         write_image(saved[-1], np.rot90(frame.image, quarter_turns(frame.T_world_camera)))
 
     done, skipped, reason = 0, 0, {}

@@ -1,12 +1,6 @@
 """The `spot` suite: `spaniel run` drives `spaniel virtual-spot` over gRPC, in real time, as two processes."""
 
 import json
-import os
-import resource
-import secrets
-import signal
-import subprocess
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,10 +10,9 @@ import numpy as np
 from PIL import Image
 
 from spaniel.api.robots import require_spot
-from spaniel.api.virtual_spot import LOGIN
+from spaniel.bench.measure import flags_of, measured, virtual_spot
 from spaniel.bench.statistics import rate
 from spaniel.bench.suite import Episode, Outcome, Record, Request
-from spaniel.errors import SpanielError
 from spaniel.manipulation.grasp import GRASPS
 from spaniel.plugins import resolve
 
@@ -30,7 +23,6 @@ OBJECTS = 3
 _CELL = 0.05
 _BLOCKS = ((3.9, 0.0, 4.0, 2.3), (3.9, 3.4, 4.0, 4.0), (0.0, 3.4, 1.2, 4.0), (5.8, 0.0, 6.5, 0.8))
 """A dividing wall with a door, and two cupboards, in a flat of 6.5 x 4 m."""
-_SPANIEL = (sys.executable, "-m", "spaniel")
 _MISSION_SECONDS = 600
 
 
@@ -60,44 +52,15 @@ def write_flat(folder: Path) -> Path:
 
 
 def play(episode: Episode) -> Outcome:
-    # A worker that is ended for hanging must take its two processes with it.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
-    variables, plain = os.environ | dict.fromkeys(LOGIN, secrets.token_hex(8)), episode.case == "blobs"
+    plain = episode.case == "blobs"
     with TemporaryDirectory() as name:
         folder = Path(name)
-        shared = ["--certificate", str(folder / "spot.crt"), "--json"]
-        scene = ["--map", str(write_flat(folder)), "--scatter", str(OBJECTS), "--seed", str(episode.seed)]
-        serve = [*_SPANIEL, "virtual-spot", "--port", "0", *scene, *shared, *["--plain"] * plain]
-        orders = [
-            "--grasp",
-            episode.method,
-            "--time-limit",
-            str(_MISSION_SECONDS),
-            *["--model", "blobs"] * plain,
-        ]
-        pipe = subprocess.PIPE
-        with subprocess.Popen(serve, env=variables, stdout=pipe, stderr=pipe, text=True) as server:
-            try:
-                url = _address(server)
-                run = [
-                    *_SPANIEL,
-                    "run",
-                    "--robot",
-                    url,
-                    "--yes",
-                    "--out",
-                    str(folder / "run"),
-                    *orders,
-                    *shared,
-                ]
-                before = _children_seconds()
-                mission = subprocess.run(run, env=variables, capture_output=True, text=True)
-                spent = _children_seconds() - before
-            finally:
-                server.terminate()
-            score = json.loads(server.communicate()[0])
-    if "outcome" not in (result := json.loads(mission.stdout or "{}")):
-        return Outcome(False, error=mission.stderr.strip().rpartition("\n")[2])
+        scene = {"map": write_flat(folder), "scatter": OBJECTS, "seed": episode.seed}
+        orders = {"grasp": episode.method, "time_limit": _MISSION_SECONDS, "out": folder / "run", "yes": True}
+        with virtual_spot(folder, *flags_of(scene), *["--plain"] * plain) as (robot, score):
+            result, spent, _ = measured("run", *flags_of(orders | robot), *["--model=blobs"] * plain)
+    if "error" in result:
+        return Outcome(False, error=result["error"])
     figures = {key: score[key] for key in ("placed", "delivered", "wrong", "collisions", "worst_lag_seconds")}
     figures |= {
         "outcome": result["outcome"],
@@ -107,19 +70,6 @@ def play(episode: Episode) -> Outcome:
     }
     clean = score["delivered"] == score["placed"] and not score["wrong"] and not score["collisions"]
     return Outcome(clean and result["outcome"] == "done", result["mission_seconds"], figures)
-
-
-def _address(server: "subprocess.Popen[str]") -> str:
-    line = ""
-    for line in server.stderr or ():
-        if "spot://" in line:
-            return line.split()[-1]
-    raise SpanielError(f"The virtual Spot did not start: {line.strip()}")
-
-
-def _children_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
 
 
 def describe(records: Sequence[Record]) -> dict[str, Any]:
