@@ -21,8 +21,8 @@ _SPARE = 0.02
 _ROOMY = 0.7
 _LINK_RADIUS = 0.045
 _WALL_GAP, _PASSING = 0.03, 0.04
-_HUB = (0.3, 0.12)
-"""How far from and above the shoulder a drawn-in hand is. What it holds then clears the body."""
+_HUB = (0.3, -0.05)
+"""How far from and above the shoulder a drawn-in hand is. On the way to a higher one, it would swing outward."""
 _DOWN = rotation_about("y", math.pi / 2)
 
 
