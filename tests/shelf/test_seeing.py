@@ -10,7 +10,8 @@ from spaniel.api.shelf_methods import load_segmenter, load_target
 from spaniel.geometry import rotation_about
 from spaniel.manipulation.shelf.grasps import approach_score
 from spaniel.manipulation.shelf.naming import ByColour, ByPhoto, ByPixel, ByPlace, choose
-from spaniel.manipulation.shelf.rows import fit_spines
+from spaniel.manipulation.shelf.rows import fit_spines, tidied
+from spaniel.manipulation.shelf.spines import Spine
 from spaniel.manipulation.shelf.view import View
 from spaniel.manipulation.shelf.workcell import HAND_FACING_DECK, GaveUp
 from spaniel.perception.segmenters import centroid
@@ -118,3 +119,9 @@ def test_two_books_with_no_seam_are_told_apart_by_their_tops(seen):
     view = View(replace(frame, image=image), seen.view.T_deck_camera)
     spines = fit_spines(view, [both, *seen.masks[:first], *seen.masks[first + 2 :]], DECK)
     assert [spine.centre for spine in spines] == pytest.approx(seen.centres, abs=0.005)
+
+
+def test_a_sliver_that_lies_mostly_on_its_neighbour_is_not_counted_as_a_book():
+    books = [Spine(0.02, centre, 0.03, 0.0, 0.22, 0.0) for centre in (0.03, 0.0, -0.03)]
+    sliver = Spine(0.02, -0.013, 0.012, 0.0, 0.17, 0.0, np.ones(3))
+    assert [spine.centre for spine in tidied([*books, sliver])] == pytest.approx([0.03, 0, -0.03], abs=0.003)

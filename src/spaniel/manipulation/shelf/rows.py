@@ -58,11 +58,11 @@ def tidied(spines: Iterable[Spine]) -> list[Spine]:
         left, right = row[place : place + 2]
         sliver, whole = sorted((left, right), key=lambda spine: spine.width)
         width = left.centre - right.centre + (left.width + right.width) / 2
-        if (
-            sliver.width < _SLIVER < whole.width
-            and width < left.width + right.width + 0.004
-            and abs(left.top - right.top) < 0.012
-            and np.linalg.norm(left.colour - right.colour) < 0.15 * np.linalg.norm(whole.colour)
+        gap = width - left.width - right.width
+        alike = np.linalg.norm(left.colour - right.colour) < 0.15 * np.linalg.norm(whole.colour)
+        level = abs(left.top - right.top) < 0.012
+        if sliver.width < _SLIVER < whole.width and (
+            gap < -sliver.width / 2 or (gap < 0.004 and level and alike)
         ):
             row[place : place + 2] = [
                 replace(whole, centre=left.centre + (left.width - width) / 2, width=width)
