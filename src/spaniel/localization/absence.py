@@ -67,7 +67,9 @@ def _missed(view: View, entry: MapObject, record: _Record, travel: float) -> boo
     point = offset @ frame.T_world_camera.rotation
     if point[2] <= 2 * entry.size or (pixels := camera.fx * entry.size / point[2]) < _PLAIN_PIXELS:
         return False
-    doubt = entry.size / 2 + 2 * math.hypot(entry.sigma, DRIFT * (travel - record.travel))
+    doubt = entry.size / 2 + 2 * math.hypot(
+        entry.sigma, min(DRIFT * (travel - record.travel), view.most_drift)
+    )
     corners = camera.project(point + doubt * np.array([[0, 0, 0], [-1, -1, 0], [1, 1, 0]]))
     if not (inside_margin(corners[0], camera) and inside_margin(corners, camera, 0.0).all()):
         return False

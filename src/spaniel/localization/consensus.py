@@ -49,6 +49,7 @@ class Consensus:
         detections = distinct([found for found in view.detections if found.score >= self._scores.usable])
         if not detections:
             return
+        self._tracks.rejuvenate(travel - view.most_drift / DRIFT)
         self._frame += 1
         self._report = None
         frame = view.frame

@@ -25,6 +25,8 @@ class View:
     cast: Cast | None = None
     floor: float | None = None
     """The world z of the floor."""
+    most_drift: float = math.inf
+    """The metres by which this pose may disagree with any earlier one, if poses are matched to a map."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)

@@ -77,18 +77,18 @@ class ObjectMap:
         cast: Cast | None = None,
         *,
         floor: float | None = None,
+        most_drift: float = math.inf,
     ) -> None:
         """Take in every frame on which the detector ran: an empty one is evidence too.
 
-        `cast` is the robot's ray-cast service and `floor` the world z of the floor. Poses and boxes that
-        are not numbers are passed over.
+        The other arguments are those of a `View`. Poses and boxes that are not numbers are passed over.
         """
         if not usable_pose(frame):
             return
         fresh = [
             found for found in detections if usable_box(found, frame) and not self._outdated(frame, found)
         ]
-        view = View(frame, fresh, cast, floor)
+        view = View(frame, fresh, cast, floor, most_drift)
         self.localizer.observe(view)
         self._latest = max(self._latest, frame.time)
         self._objects = None

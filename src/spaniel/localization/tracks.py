@@ -116,6 +116,11 @@ class Tracks:
         table["travel"][rows], table["frame"][rows] = sightings["travel"], frame
         self._fit(rows)
 
+    def rejuvenate(self, travel: float) -> None:
+        """Treat all that was seen before the cameras had come this far as seen then, so that drift has a bound."""
+        for travels in (self.table["travel"], self.sightings["travel"]) if travel > 0 else ():
+            np.maximum(travels, travel, out=travels)
+
     def deviations(self, rows: Array) -> tuple[Array, Array]:
         """Each centre's standard deviation along its least certain direction, and its mean distance."""
         table, sightings = self._table[rows], self._sightings[rows]

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,7 +19,10 @@ _DOUBT_SECONDS = 2.5
 """How long a glimpse is left to the cameras before the robot turns aside for it."""
 _FORGOTTEN_SECONDS = 10.0
 _PLAUSIBLE = 0.5
-_LARGEST = 0.7
+_LARGE, _LARGEST = 0.35, 0.7
+_SURE = (0.62, 0.8)
+"""The mean score that needs no support from depth, for a small and a large thing."""
+_AT_A_WALL, _SUPPORT = 0.09, 0.12
 _WELL_SEEN = 5
 
 
@@ -33,7 +37,7 @@ class Agenda:
         ]
         return books + [
             entry
-            for entry in self._state.objects.objects(confirmed_only=False)
+            for entry in self._judged()
             if entry.confirmed == confirmed
             and entry.size < _LARGEST
             and abs(entry.position[2] - self._state.floor.floor) < _HIGHEST
@@ -93,6 +97,22 @@ class Agenda:
         things = [entry.position[:2] for entry in self.entries(True)]
         things += [one.entry.position[:2] for one in self._state.discards if one.entry.confirmed]
         return np.array([*things, *(one.position[:2] for one in self._state.deliveries)]).reshape(-1, 2)
+
+    def _judged(self) -> list[MapObject]:
+        """A detector takes posts and the feet of walls for things, so a weak entry needs depth to bear it out.
+
+        It is doubtful until depth shows a loose thing there, and is left out if depth shows a wall.
+        """
+        floor, entries = self._state.floor, self._state.objects.objects(confirmed_only=False)
+        points, judged = places(entries), []
+        at_walls = floor.tall.near(points, _AT_A_WALL, floor.corner).tolist()
+        supports = floor.low.near(points, _SUPPORT, floor.corner).tolist()
+        for entry, at_a_wall, supported in zip(entries, at_walls, supports, strict=True):
+            if entry.score >= _SURE[entry.size > _LARGE]:
+                judged.append(entry)
+            elif not at_a_wall:
+                judged.append(replace(entry, confirmed=False) if entry.confirmed and not supported else entry)
+        return judged
 
     def _on_a_wall(self, entry: MapObject) -> bool:
         """A post can look like a bottle, but its centre is high for a loose thing and depth knows it as tall."""

@@ -25,6 +25,8 @@ _WORTH_A_FRAME = 12
 """Unseen cells. Fewer earn a frame only after twice the wait."""
 _QUIET_SECONDS = 0.15
 """Between two questions to the map about one camera."""
+_MOST_DRIFT = 0.06
+"""Back at a place, the pose is matched to the walls there, however long the walk was."""
 _STRIP = 32
 _ARM_RADIUS = 0.3
 _FOOTING_SECONDS, _FOOTING_RADIUS = 0.5, 1.5
@@ -155,7 +157,9 @@ class Senses:
             ]
         found = [one for one in found if one.label in self._labels and one.score >= LEAST_SCORE]
         state, caster = self._state, self._robot.ray_caster
-        state.objects.observe(frame, found, caster.cast if caster else None, floor=state.floor.floor)
+        state.objects.observe(
+            frame, found, caster.cast if caster else None, floor=state.floor.floor, most_drift=_MOST_DRIFT
+        )
         state.floor.mark_seen(frame.intrinsics, frame.T_world_camera)
         self._emit(Looked(frame, found, state.objects.objects(confirmed_only=False)))
 

@@ -47,6 +47,10 @@ class Obstacles:
             self.table = np.pad(self.table, ((0, self.used + len(hits)), (0, 0)))
         self.used = _add(hits, corner, self.slots, self.table, self.used)
 
+    def near(self, places: Array, radius: float, corner: Array) -> Array:
+        """Which places (N, 2 or more) have a point within `radius`."""
+        return _near(places, radius, corner, self.slots, self.table)
+
     def forget(self, places: Array, radius: float) -> None:
         """Drop the points near one place, or near any of several (N, 2)."""
         rows, tree = self.table[: self.used], cKDTree(np.atleast_2d(places)[:, :2])
@@ -60,6 +64,20 @@ def _points(table: Array) -> Array:
         points[count, 0], points[count, 1] = table[slot, X], table[slot, Y]
         count += table[slot, EVIDENCE] >= _OCCUPIED
     return points[:count]
+
+
+@kernel
+def _near(places: Array, radius: float, corner: Array, slots: Array, table: Array) -> Array:
+    near, reach = np.zeros(len(places), np.bool_), int(radius / FINE) + 1
+    for i in range(len(places)):
+        x, y = places[i, 0], places[i, 1]
+        row, column = int((y - corner[1]) / FINE), int((x - corner[0]) / FINE)
+        for r in range(max(row - reach, 0), min(row + reach + 1, slots.shape[0])):
+            for c in range(max(column - reach, 0), min(column + reach + 1, slots.shape[1])):
+                slot = slots[r, c]
+                if slot and table[slot, EVIDENCE] >= _OCCUPIED:
+                    near[i] |= math.hypot(table[slot, X] - x, table[slot, Y] - y) < radius
+    return near
 
 
 @kernel
