@@ -29,6 +29,8 @@ class _Part:
     size: tuple[float, float, float]
     z: float = 0.0
     own_colour: bool = False
+    root: float = 0.0
+    """How far a cone goes on into the part below it. A fingertip can lodge between two faces that only meet."""
 
 
 def _parts(label: str, rng: np.random.Generator) -> tuple[list[_Part], float]:
@@ -45,8 +47,8 @@ def _parts(label: str, rng: np.random.Generator) -> tuple[list[_Part], float]:
         top = half + 2 * shoulder + 2 * rise
         return [
             _Part(_GEOM.mjGEOM_CYLINDER, (radius, half, 0.0)),
-            _Part(_GEOM.mjGEOM_MESH, (radius, shoulder, neck), half + shoulder),
-            _Part(_GEOM.mjGEOM_CYLINDER, (neck, rise, 0.0), top - rise),
+            _Part(_GEOM.mjGEOM_MESH, (radius, shoulder, neck), half + shoulder, root=half),
+            _Part(_GEOM.mjGEOM_CYLINDER, (neck, rise + shoulder, 0.0), top - rise - shoulder),
             _Part(_GEOM.mjGEOM_CYLINDER, (neck + 0.002, 0.007, 0.0), top + 0.007, own_colour=True),
         ], uniform(0.05, 0.5)
     if label == "can":
@@ -56,9 +58,10 @@ def _parts(label: str, rng: np.random.Generator) -> tuple[list[_Part], float]:
     return [_Part(_GEOM.mjGEOM_BOX, (uniform(0.06, 0.09), uniform(0.03, 0.05), uniform(0.018, 0.028)))], 0.15
 
 
-def _cone(spec: mujoco.MjSpec, bottom: float, half: float, top: float) -> str:
+def _cone(spec: mujoco.MjSpec, bottom: float, half: float, top: float, root: float) -> str:
     turn = np.linspace(0, math.tau, 16, endpoint=False)
-    rings = [[r * math.cos(a), r * math.sin(a), z] for r, z in ((bottom, -half), (top, half)) for a in turn]
+    levels = [(bottom, -half), (top, half), *[(0.9 * bottom, -half - root)] * (root > 0)]
+    rings = [[r * math.cos(a), r * math.sin(a), z] for r, z in levels for a in turn]
     name = f"mesh{len(spec.meshes)}"
     spec.add_mesh(name=name, uservert=np.ravel(rings))
     return name
@@ -103,7 +106,7 @@ def add_thing(
         geom.mass = mass * (0.9 if part is main else 0.03)
         geom.condim, geom.friction = 6, FRICTION
         if part.kind == _GEOM.mjGEOM_MESH:
-            geom.meshname = _cone(spec, *part.size)
+            geom.meshname = _cone(spec, *part.size, part.root)
         if part.own_colour and not plain:
             geom.material = add_material(spec, random_colour(rng))
     return body
