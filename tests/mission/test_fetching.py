@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from spaniel.manipulation.floor_cloud import FloorCloud
 from spaniel.manipulation.servo import servo
 from spaniel.mission.events import Delivered, Ticked
 from spaniel.sim import faults, spot_model, things
@@ -108,6 +109,13 @@ def test_a_box_that_the_detector_calls_a_cube_is_left_where_it_is(room, monkeypa
     assert run.play()["delivered"] == 0
     assert "Failed to take a cube: it was not there" in run.setbacks
     assert np.allclose(run.world.positions()[0, :2], (4.2, 1.7), atol=0.01)
+
+
+@pytest.mark.parametrize(("length", "even"), [(0.055, True), (0.125, False)])
+def test_noisy_depth_does_not_make_a_box_as_high_as_it_is_long(length, even):
+    rng = np.random.default_rng(0)
+    top = np.column_stack([rng.random((1000, 2)) * (length, 0.055), rng.normal(0.055, 0.007, 1000)])
+    assert FloorCloud(top, np.empty((0, 3))).is_even(0.0) is even
 
 
 def test_ctrl_c_stops_the_robot_and_keeps_the_result(room):

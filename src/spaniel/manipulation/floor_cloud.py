@@ -33,7 +33,8 @@ class FloorCloud:
 
     def is_even(self, floor: float) -> bool:
         """Whether it is about as high as it is long, like a ball or a cube."""
-        sides = sorted([self.target[:, 2].max() - floor, _longer_side(self.target)])
+        # The highest of many noisy points would make a flat box seem tall.
+        sides = sorted([np.percentile(self.target[:, 2], 80) - floor, _longer_side(self.target)])
         return bool(sides[1] < 1.7 * sides[0] + 0.012)
 
     @classmethod
