@@ -31,10 +31,13 @@ class FloorCloud:
         centre: Array = (self.target.min(axis=0) + self.target.max(axis=0)) / 2
         return centre
 
+    def height(self, floor: float) -> float:
+        """By most of its points, since the highest of many noisy ones would make a flat thing seem tall."""
+        return float(np.percentile(self.target[:, 2], 80) - floor)
+
     def is_even(self, floor: float) -> bool:
         """Whether it is about as high as it is long, like a ball or a cube."""
-        # The highest of many noisy points would make a flat box seem tall.
-        sides = sorted([np.percentile(self.target[:, 2], 80) - floor, _longer_side(self.target)])
+        sides = sorted([self.height(floor), _longer_side(self.target)])
         return bool(sides[1] < 1.7 * sides[0] + 0.012)
 
     @classmethod

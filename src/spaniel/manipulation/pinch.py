@@ -16,7 +16,7 @@ from spaniel.robot import GripperShape
 PLAY = 0.01
 """The gap left between the object and the palm or a finger, for the errors of depth and of the arm."""
 _HEADINGS = 24
-_THIN = 0.04
+THIN = 0.04
 _HEMMED = 0.2
 """The cost of a wall that keeps the claw from opening wide."""
 _LEANS, _LEANING = (0.25, 0.5, 0.7), 1.0
@@ -48,7 +48,7 @@ def best_pinch(cloud: FloorCloud, workspace: Workspace, keep: float | None = Non
     part = cloud.target[cloud.target[:, 2] > min(z - shape.reach - PLAY, top - PLAY), :2]
     narrow, widths = _narrowest(part)
     natural = workspace.bearing(cloud.centre) if keep is None else keep
-    options, meeting = [], _lowest_meeting(shape) if top - workspace.floor < _THIN else None
+    options, meeting = [], _lowest_meeting(shape) if top - workspace.floor < THIN else None
     for step in range(_HEADINGS):
         closing = narrow + step * math.tau / _HEADINGS
         turn = abs(wrap(closing - natural))

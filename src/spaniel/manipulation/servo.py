@@ -7,7 +7,7 @@ import numpy as np
 from spaniel.geometry import Array, Pose, rotation_about
 from spaniel.manipulation.floor_cloud import NEAREST, FloorCloud
 from spaniel.manipulation.grasp import Ending, GraspJob, GraspResult, at_height
-from spaniel.manipulation.pinch import PLAY, Pinch, best_pinch
+from spaniel.manipulation.pinch import PLAY, THIN, Pinch, best_pinch
 from spaniel.manipulation.workspace import HAND_SPEED, pointing_down
 from spaniel.robot import Camera, Status
 from spaniel.robot.skill import Skill, finish, fresh_frame
@@ -83,9 +83,11 @@ def servo(job: GraspJob) -> Skill[GraspResult]:
             cloud, pinch = later, best_pinch(later, workspace, keep=pinch.closing) or pinch
     robot.gripper.move(pinch.opening, workspace.deadline())
     descent = robot.arm.move_hand(pinch.T_world_hand, workspace.deadline(), 1.5 * HAND_SPEED)
+    # Fingertips that shut early would land on top of a thin thing.
+    early = _CLOSE_FROM if cloud.height(workspace.floor) > THIN else PLAY
     while (
         descent.status() is Status.RUNNING
-        and robot.arm.state().T_world_hand.distance_to(pinch.T_world_hand) > _CLOSE_FROM
+        and robot.arm.state().T_world_hand.distance_to(pinch.T_world_hand) > early
     ):
         yield
     return (yield from job.close(cloud.centre))
