@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from spaniel import Detection, Pose
+from spaniel import Detection, Intrinsics, Pose
 from spaniel.localization import ellipsoids
 from spaniel.localization.localizer import View
 from spaniel.localization.object_map import ObjectMap
 from spaniel.localization.ranging import depth_range
 from spaniel.localization.sightings import sight
+from spaniel.robot import Frame
 
 
 def watch(objects, scene, times, sensors=False):
@@ -164,3 +165,22 @@ def test_a_grey_camera_cannot_deny_what_only_colour_has_shown(scene):
     frame = scene.frame
     scene.frame = lambda *given, **more: replace(frame(*given, **more), image=np.zeros((2, 2), np.uint8))
     assert len(watch(objects, scene, np.arange(2, 5, 0.2), sensors=True).objects()) == 3
+
+
+@pytest.mark.parametrize(("most_drift", "kept"), [(0.06, True), (math.inf, False)])
+def test_with_a_bound_on_drift_a_long_walk_lets_no_other_box_take_an_entry_away(most_drift, kept):
+    lens, objects, clock = Intrinsics.centred(640, 480, 550.0), ObjectMap(forget=False), iter(range(1000))
+
+    def look(eye, place):
+        pose = Pose.looking_at(np.array(eye), np.array(place))
+        half = 550 * 0.03 / math.dist(eye, place)
+        box = Detection("ball", 0.9, (320 - half, 240 - half, 320 + half, 240 + half))
+        frame = Frame("hand", next(clock), lens, pose)
+        objects.observe(frame, [box], lambda at, way: place - 0.03 * way, most_drift=most_drift)
+
+    for x in np.linspace(-0.5, 0.5, 6):
+        look((x, -1.5, 1.0), (0.0, 0.0, 0.03))
+    objects.observe(Frame("hand", next(clock), lens, Pose(position=np.array([300.0, 0, 1]))), [])
+    for x in (0.0, 0.3):
+        look((x, -1.5, 1.0), (0.6, 0.0, 0.03))
+    assert any(math.dist(one.position, (0, 0, 0.03)) < 0.02 for one in objects.objects()) is kept
