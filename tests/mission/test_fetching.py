@@ -7,6 +7,7 @@ import pytest
 from spaniel.manipulation.floor_cloud import FloorCloud
 from spaniel.manipulation.servo import servo
 from spaniel.mission.events import Delivered, Ticked
+from spaniel.robot.skill import perform
 from spaniel.sim import faults, spot_model, things
 
 REFERENCE = {"strategy": "frontier", "grasp": "steps", "localizer": "raycast"}
@@ -65,6 +66,18 @@ def test_what_is_delivered_in_a_gateway_leaves_a_lane_open(room):
     assert figures(result) == ("done", 4, 0, 0) and result["seen_fraction"] > 0.99
     across = np.sort([0.9, *run.world.positions()[:, 1], 2.5])
     assert np.diff(across).max() > 0.65
+
+
+def test_an_arm_that_reached_round_a_post_folds_back_the_way_it_came(room):
+    run = room(walls=[[1.46, 1.17, 1.54, 1.25]])
+    mission, clock = run.mission, run.mission.robot.clock
+    corners = [(x, y, 0, 0, 1, 3) for x in (0.46, 0.54) for y in (-0.53, -0.45)]
+    mission.state.floor.tall.add(np.array(corners), mission.state.floor.corner)
+    with mission.errands.arm_at_work() as workspace:
+        for joints in ([-1.9, -2.4, 2.8, 0, 1.0, 0], [-1.9, -0.8, 0.8, 0, 1.7, 0]):
+            assert perform(workspace.follow(workspace.route(np.array(joints), 0.0)), clock)
+        assert perform(workspace.tuck(), clock)
+    assert run.referee.collisions == []
 
 
 def test_a_thing_beside_the_start_is_not_swept_over(room):

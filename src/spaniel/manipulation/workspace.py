@@ -39,6 +39,8 @@ class Workspace:
         self.robot, self.floor, self._postures = robot, walker.floor.floor, postures
         self._walker, self._span = walker, span
         self._load: Array = np.empty((0, 3))
+        self._visited: list[Array] = []
+        """The postures from which routes were planned."""
         here, walls = robot.arm.state().T_world_body.position[:2], walker.floor.tall.points()
         self._walls = cKDTree(walls[np.linalg.norm(walls - here, axis=1) < 2.0])
 
@@ -90,8 +92,9 @@ class Workspace:
 
     def route(self, goal: Array, opening: float) -> list[Array] | None:
         """Joint waypoints from here to `goal`: straight if that is clear, or else with the hand drawn in."""
-        tight = None
-        for route in self._routes(self.robot.arm.state().joints, goal):
+        start, tight = self.robot.arm.state().joints, None
+        self._visited.append(start)
+        for route in self._routes(start, goal):
             spare = self._spare_along(route, opening)
             # On the way, the arm keeps further off than it must at its ends.
             if spare.min() > max(min(_PASSING, spare[0] - 0.005, spare[-1] - 0.005), 0.0):
@@ -129,10 +132,12 @@ class Workspace:
                 yield
         goal = self._postures.look(0.0, self._postures.tilt_range[1])
         opening = self.robot.gripper.state().opening
-        route = self.route(goal, opening) or max(
-            self._routes(arm.state().joints, goal)[::-1],
-            key=lambda one: self._spare_along(one, opening).min(),
-        )
+        if (route := self.route(goal, opening)) is None:
+            # An arm that has reached round a post goes back the way it came.
+            back = self._visited[-2::-1]
+            routes = [[*back[:count], goal] for count in range(1, len(back) + 1)]
+            routes += self._routes(arm.state().joints, goal)[::-1]
+            route = max(routes, key=lambda one: min(self._spare_along(one, opening).min(), _SPARE))
         return (yield from self.follow(route))
 
     def _from_shoulder(self, point: Array) -> Array:
