@@ -134,9 +134,12 @@ class Workspace:
         opening = self.robot.gripper.state().opening
         if (route := self.route(goal, opening)) is None:
             # An arm that has reached round a post goes back the way it came.
-            back = self._visited[-2::-1]
-            routes = [[*back[:count], goal] for count in range(1, len(back) + 1)]
-            routes += self._routes(arm.state().joints, goal)[::-1]
+            back = self._visited[::-1]
+            routes = [
+                [*back[1 : count + 1], *rest]
+                for count, last in enumerate(back)
+                for rest in self._routes(last, goal)
+            ]
             route = max(routes, key=lambda one: min(self._spare_along(one, opening).min(), _SPARE))
         return (yield from self.follow(route))
 
