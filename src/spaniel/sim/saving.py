@@ -43,6 +43,7 @@ class WorldSaver:
         }
         model = world.physics.model
         self._scene = np.array([model.nq, model.geom_size.sum(), np.abs(world.physics.data.qpos).sum()])
+        """What stood where at first must match. Shapes need not, since a release may mend one."""
 
     def save(self) -> dict[str, Any]:
         model, plain = self._physics.model, self._records.to_plain
@@ -67,7 +68,7 @@ class WorldSaver:
         physics, build = self._physics, self._records.from_plain
         state = build(saved["physics"])
         fits = state.shape == (mujoco.mj_stateSize(physics.model, _PHYSICS),)
-        if not (fits and np.allclose(build(saved["scene"]), self._scene, rtol=1e-9)):
+        if not (fits and np.allclose(build(saved["scene"])[::2], self._scene[::2], rtol=1e-9)):
             raise MisfitError("these settings now build another simulated world")
         mujoco.mj_setState(physics.model, physics.data, state, _PHYSICS)
         physics.data.qvel[:] = 0
