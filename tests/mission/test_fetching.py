@@ -6,7 +6,7 @@ import pytest
 
 from spaniel.manipulation.floor_cloud import FloorCloud
 from spaniel.manipulation.servo import servo
-from spaniel.mission.events import Delivered, Ticked
+from spaniel.mission.events import Delivered, PickedUp, Ticked
 from spaniel.robot.skill import perform
 from spaniel.sim import faults, spot_model, things
 
@@ -93,6 +93,21 @@ def test_a_thing_in_a_narrow_door_is_set_aside_to_reach_the_room_behind(room):
     run = room(*both, walls=door, find="cube=1", clear_way=False)
     assert figures(run.play()) == ("fell_short", 0, 0, 0)
     assert np.allclose(run.world.positions()[0, :2], (3.85, 1.7), atol=0.01)
+
+
+def test_a_robot_that_is_shut_in_with_its_load_puts_it_down_and_clears_the_way(room):
+    door = [[3.3, 0, 3.4, 1.3], [3.3, 2.1, 3.4, 3.6]]
+    run = room(("ball", 0.4, 0.4), ("cube", 5.6, 0.6), walls=door, find="cube=1")
+    physics = run.world.physics
+    ball = physics.model.body(run.world.bodies[0]).jntadr[0]
+
+    def roll_into_the_door(event):
+        if isinstance(event, PickedUp) and not run.setbacks:
+            physics.data.joint(ball).qpos[:2] = 3.35, 1.7
+
+    run.listen(roll_into_the_door)
+    assert figures(run.play()) == ("done", 1, 0, 0)
+    assert run.setbacks.count("Moved a thing out of the way") >= 2
 
 
 @pytest.mark.parametrize("trouble", ["raises", "hangs"])

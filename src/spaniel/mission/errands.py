@@ -3,7 +3,8 @@
 import math
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -18,7 +19,7 @@ from spaniel.manipulation.shelf.carrying import held_book, lay_on_floor
 from spaniel.manipulation.stance import Stances
 from spaniel.manipulation.workspace import Workspace
 from spaniel.mission.agenda import Agenda, nearest
-from spaniel.mission.clearing import find_blocker, movable_points, spots_aside
+from spaniel.mission.clearing import NO_WAY, Clearing, spots_aside
 from spaniel.mission.events import Delivered, Listener, PickedUp, Setback
 from spaniel.mission.orders import Methods, Orders
 from spaniel.mission.senses import Senses
@@ -30,8 +31,6 @@ from spaniel.navigation.survey import Survey
 from spaniel.navigation.walker import STEP_OFF
 from spaniel.robot.skill import Skill, finish, pause
 
-NO_WAY = "no way leads to a stance that reaches it"
-_MOST_MOVED = 20
 _SAME_OBJECT = 0.3
 _SHIFTED = 0.08
 """An estimate that has moved this far gets a new stance."""
@@ -55,6 +54,8 @@ class Errands:
         self.robot, self.walker = self.searcher.robot, self.searcher.walker
         self.stances = Stances(self.robot, self.walker.base.footprint, self.state.floor.floor)
         self._ways = Ways(self.walker, self.strategy, self.state)
+        allowed = self.orders.clear_way and "hand" in self.robot.depth_cameras
+        self.clearing = Clearing(self.walker, self.stances, self.state, self.agenda, self.orders, allowed)
 
     def search(self) -> Skill[None]:
         yield from self.ready()
@@ -124,11 +125,24 @@ class Errands:
             return states
 
         yield from self.ready()
-        with closing(self._ways.walk_back(stances, "the drop-off")) as walk:
-            for _ in walk:
-                if holds(self.robot) is False:
-                    return self._dropped(load)
-                yield
+        try:
+            with closing(self._ways.walk_back(stances, "the drop-off")) as walk:
+                for _ in walk:
+                    if holds(self.robot) is False:
+                        return self._dropped(load)
+                    yield
+        except SetbackError:
+            goals = partial(self.stances.around, point=self.orders.drop_off)
+            if (
+                aside
+                or state.recalled
+                or load.entry.label in self.orders.books
+                or not self.clearing.take_on(goals)
+            ):
+                raise
+            # The claw is needed to clear the way. The load is found again where it is set aside.
+            state.load = replace(load, entry=replace(load.entry, label=IN_THE_WAY))
+            return
         with self.arm_at_work() as workspace:
             if load.entry.label in self.orders.books:
                 putting = lay_on_floor(workspace, spot, load.dip)
@@ -176,27 +190,13 @@ class Errands:
 
     def go_home(self) -> Skill[None]:
         yield from self.ready()
-        yield from self._ways.walk_back(near_start, "the start")
+        try:
+            yield from self._ways.walk_back(near_start, "the start")
+        except SetbackError:
+            if self.state.recalled or not self.clearing.take_on(near_start):
+                raise
+            return
         self.state.outcome = self.state.recalled or "done"
-
-    def blocker(self) -> MapObject | None:
-        """A target to move aside, if a loose thing shuts off unseen floor or a wanted object."""
-        state = self.state
-        if (
-            not self.orders.clear_way
-            or "hand" not in self.robot.depth_cameras
-            or state.moved_aside >= _MOST_MOVED
-        ):
-            return None
-        waiting = [one.position for one in state.troubles if one.cause == NO_WAY and one.label != IN_THE_WAY]
-        state.floor.low.forget(state.floor.tall.points(), 0.08)  # These are the feet of walls.
-        movable = movable_points(state, self.agenda.underfoot(), self.orders.drop_off)
-        if (found := find_blocker(self.walker, self.stances, movable, np.array(waiting))) is None:
-            return None
-        place, state.way = found
-        state.moved_aside += 1
-        position = np.append(place, state.floor.floor + 0.03)
-        return MapObject(-1, IN_THE_WAY, position, 0.03, 0.25, 1, True, 1.0, self.robot.clock.now())
 
     def take_stock(self) -> None:
         """After a pause or a crash at the arm's work, learn from the claw how far that work had come."""

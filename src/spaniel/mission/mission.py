@@ -201,6 +201,9 @@ class Mission:
             return
         if state.recalled or (self._shelves and self._shelves.reading):
             return
+        state.target = self.errands.clearing.on_the_way_back()
+        if state.target is not None:
+            return
         if agenda.finished():
             state.search_ended = "all that was asked for was found"
             return
@@ -212,7 +215,7 @@ class Mission:
         else:
             state.target = nearest(agenda.to_inspect(), pose)
         if state.target is None and state.search_ended and not state.recalled and self._stage.branch is None:
-            state.target = self.errands.blocker()
+            state.target = self.errands.clearing.blocker()
 
     def _check_range(self) -> None:
         """Turn for home while the time limit and the battery still allow the walk."""

@@ -14,7 +14,8 @@ from spaniel.manipulation.shelf import visit
 from spaniel.manipulation.shelf.carrying import held_book
 from spaniel.manipulation.shelf.front import Front
 from spaniel.manipulation.shelf.workcell import GaveUp
-from spaniel.mission.errands import NO_WAY, Errands
+from spaniel.mission.clearing import NO_WAY
+from spaniel.mission.errands import Errands
 from spaniel.mission.events import Read, Setback
 from spaniel.mission.state import MOST_TRIES, ShelvedBook
 from spaniel.mission.tree import Branch, SetbackError

@@ -82,7 +82,8 @@ class Ways:
     def doubt_obstacles(self) -> None:
         """The robot has walked its trail, so what blocks it now may have passed. It is seen again if not."""
         trail = np.array(self.state.trail)[:, 1:3]
-        self.state.floor.forget_along(trail[np.linalg.norm(trail - self.walker.pose()[:2], axis=1) > 1.8])
+        far = np.linalg.norm(trail - self.walker.pose()[:2], axis=1) > 1.8
+        self.state.floor.forget_along(trail[far], self.walker.base.footprint.width)
 
 
 def near_start(survey: Survey) -> Array:

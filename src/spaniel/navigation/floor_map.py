@@ -4,6 +4,7 @@ import math
 
 import cv2
 import numpy as np
+from scipy.spatial import cKDTree
 
 from spaniel.compiled import kernel
 from spaniel.geometry import Array, Intrinsics, Pose
@@ -19,6 +20,7 @@ SEEN = 2
 GIVEN_UP = 2
 _NEAR_SHARE = 0.95
 _MOVER_RANGE, _MOVER_HITS = 3.2, 5
+_ONE_THING = 0.3
 _SPARE = 8.0
 """The metres of grid that are kept around the robot."""
 _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
@@ -134,10 +136,14 @@ class FloorMap:
         cells = self.grid.cells(self.known, point, radius)
         self.looks[cells], self.misses[cells] = 0, 0
 
-    def forget_along(self, trail: Array) -> None:
-        """Forget the obstacles that stand on or beside places (N, 2) where the body has been."""
-        for layer in (self.tall, self.low):
-            layer.forget(trail, 0.45)
+    def forget_along(self, trail: Array, width: float) -> None:
+        """Forget the obstacles that stand on places (N, 2) where a body of this width has been.
+
+        A tall thing that is only beside them stays: the end of a wall may not be seen again in time.
+        """
+        tall = self.tall.points()
+        self.tall.forget(tall[cKDTree(trail).query(tall)[0] < width / 2], _ONE_THING)
+        self.low.forget(trail, width / 2 + 0.2)
         self._walls = self._transparent = None
 
     def _grow(self, point: Array, spare: float) -> None:

@@ -18,6 +18,8 @@ RECESS_RANGE = 2.6
 _RECESS = (0.11, 0.55)
 """How far behind a front its hollow ends."""
 _OWN_RANGE = 0.8
+_SURROUND = 0.07
+"""Floor this near the edge of the view may be the foot of a thing that stands just outside it."""
 BINS = 320
 BIN_WIDTH = 0.01
 """Bins are even in the tangent of the bearing, like the columns of an upright image."""
@@ -35,7 +37,7 @@ class Scan:
     low: Array
     """(M, 2): points on loose objects."""
     floor: Array
-    """(K, 2): nearby points of bare floor."""
+    """(K, 2): nearby points of bare floor, where a loose object would have shown."""
     recesses: Array
     """(L, 2): those of `walls` that overhang a hollow, as the decks of a bookcase do."""
 
@@ -65,7 +67,7 @@ def _reduce(
     """`body` (2, 4) carries a camera point into the footprint, scaled to span -1 to 1."""
     cos, sin = math.cos(eye[2]), math.sin(eye[2])
     forward, leftward = cos * rotation[0] + sin * rotation[1], cos * rotation[1] - sin * rotation[0]
-    points = np.empty((depth.size, 4), np.float32)  # ahead, left, height, bin
+    points = np.empty((depth.size, 5), np.float32)  # ahead, left, height, bin, metres from the image's edge
     nearest, clear, count = np.full(BINS, np.inf), np.zeros(BINS), 0
     for row in range(depth.shape[0]):
         v = (row + 0.5 - lens[3]) / lens[1]
@@ -89,12 +91,9 @@ def _reduce(
             else:
                 clear[sector] = max(clear[sector], 0.95 * ahead)
             if up > TALL[0] or ahead < LOW_RANGE:
-                points[count, 0], points[count, 1], points[count, 2], points[count, 3] = (
-                    ahead,
-                    left,
-                    up,
-                    sector,
-                )
+                inset = min(row, depth.shape[0] - 1 - row, column, depth.shape[1] - 1 - column)
+                points[count, 0], points[count, 1], points[count, 2] = ahead, left, up
+                points[count, 3], points[count, 4] = sector, inset * z / lens[0]
                 count += 1
     sums, tops, hollows = np.zeros((BINS, 3)), np.zeros(BINS), np.full(BINS, np.inf)
     low, bare = np.empty((count, 2)), np.empty((count, 2))
@@ -112,8 +111,9 @@ def _reduce(
             elif _RECESS[0] < ahead - 1.03 * nearest[sector] < _RECESS[1]:
                 hollows[sector] = min(hollows[sector], up)
         elif up < LOW / 2:
-            bare[bares, 0], bare[bares, 1] = x, y
-            bares += 1
+            if points[i, 4] > _SURROUND and (nearest[sector] < np.inf or clear[sector] > ahead + 0.25):
+                bare[bares, 0], bare[bares, 1] = x, y
+                bares += 1
         elif up > LOW and 2 <= sector < BINS - 2 and ahead * ahead + left * left < LOW_RANGE**2:
             wall = min(
                 nearest[sector - 2],
