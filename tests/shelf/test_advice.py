@@ -29,6 +29,9 @@ def files(seen, command):
     Image.fromarray(np.zeros((480, 640), np.uint16)).save("empty.png")
     Image.fromarray((metres[:, :480] * 1000).astype(np.uint16)).save("square.png")
     Path("info.yaml").write_text(CAMERA_INFO)
+    Path("echo.yaml").write_text(
+        "height: 480\nwidth: 640\nD: []\nK: [440, 0, 319.5, 0, 440, 239.5, 0, 0, 1]\n---\n"
+    )
     Path("matrix.txt").write_bytes(b"\xef\xbb\xbf# K\r\n440 0 319.5\r\n0 440 239.5\r\n0 0 1\r\n")
 
 
@@ -48,6 +51,7 @@ def test_advice_pushes_the_two_neighbours_of_the_red_book(seen, files, command):
     [
         ("metres.npy", "440, 440, 319.5, 239.5", None),
         ("metres.tiff", "info.yaml", None),
+        ("metres.tiff", "echo.yaml", None),
         ("tenths.png", "matrix.txt", 0.0001),
     ],
 )

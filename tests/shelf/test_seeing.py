@@ -41,6 +41,15 @@ def test_a_long_title_does_not_split_a_spine(look_at):
     assert len(fit_spines(seen.view, seen.masks, DECK)) == 7
 
 
+def test_places_are_not_counted_past_a_book_that_was_missed(seen):
+    spines = fit_spines(seen.view, seen.masks, DECK)
+    for missed in (0, 4):
+        left = [spine for spine in spines if spine is not spines[missed]]
+        assert choose(ByPlace(-2), seen.view, left) is spines[-2]
+        with pytest.raises(GaveUp, match="may be hidden"):
+            choose(ByPlace(6), seen.view, left)
+
+
 def test_the_four_ways_of_naming_agree(seen):
     spines, place = fit_spines(seen.view, seen.masks, DECK), seen.world.target
     photo = np.rot90(seen.world.row[place].texture)

@@ -14,6 +14,7 @@ from spaniel.api.shelf_methods import load_segmenter, load_strategy, load_target
 from spaniel.api.shelf_watch import ask_for_book, play_logged
 from spaniel.errors import SpanielError
 from spaniel.formats.documents import write_json
+from spaniel.formats.images import write_image
 from spaniel.formats.rgbd import write_rgbd
 from spaniel.formats.run_folder import new_run_folder
 from spaniel.geometry import Array
@@ -29,7 +30,7 @@ from spaniel.sim.bookcase import LOOKS
 from spaniel.sim.shelf_world import ShelfScene, ShelfWorld
 from spaniel.sim.toy_shelf import ToyShelf
 from spaniel.view.shelf_film import Take, check_speed, film, frame_times
-from spaniel.view.shelf_pictures import save_storyboard
+from spaniel.view.shelf_pictures import storyboard
 from spaniel.view.video import check_video_path, write_video
 
 if TYPE_CHECKING:
@@ -160,7 +161,7 @@ def _save(folder: Path, events: Sequence[Event]) -> None:
     (folder / "log.jsonl").write_text("".join(lines), encoding="utf-8")
     if steps := [event for event in events if isinstance(event, Step)]:
         write_rgbd(folder, steps[0].view.frame)
-        save_storyboard(folder / "steps.png", steps)
+        write_image(folder / "steps.png", storyboard(steps))
 
 
 def _counted(takes: Sequence[Take], speed: float, progress: Progress) -> Iterator[Array]:

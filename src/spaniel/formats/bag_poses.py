@@ -6,7 +6,7 @@ from itertools import chain
 
 from spaniel.errors import SpanielError, UnknownNameError
 from spaniel.formats import ros_types
-from spaniel.formats.bags import Bag
+from spaniel.formats.bags import Bag, Message
 from spaniel.formats.calibration import FORWARD
 from spaniel.formats.ros_messages import frame_name, pose_numbers, stamp_of
 from spaniel.formats.transforms import Transforms
@@ -16,6 +16,14 @@ _WORLDS = ("map", "world", "vision", "odom", "odom_combined", "camera_init", "ea
 _BODIES = ("base_link", "body", "base_footprint", "base")
 _NO_ROBOT_POSE = re.compile(r"goal|initial_?pose|setpoint|target|command|cmd")
 _NO_POSES = "camera poses: there is no moving tf link, and no Odometry or PoseStamped topic"
+
+
+def add_links(tree: Transforms, message: Message) -> None:
+    """Those of a tf message."""
+    for link in message.content.transforms:
+        stamp = None if message.topic.endswith("tf_static") else stamp_of(link.header) or message.received
+        parent, child = frame_name(link.header.frame_id), frame_name(link.child_frame_id)
+        tree.add(parent, child, pose_numbers(link.transform), stamp, message.received)
 
 
 class Poses:
@@ -35,12 +43,7 @@ class Poses:
         static = [topic for topic in topics if topic.endswith("tf_static")]
         earlier = (bag.earlier_messages(topic) for topic in static or ["/tf_static"])
         for message in chain(*earlier, bag.messages(topics)):
-            for link in message.content.transforms:
-                stamp = (
-                    None if message.topic.endswith("tf_static") else stamp_of(link.header) or message.received
-                )
-                parent, child = frame_name(link.header.frame_id), frame_name(link.child_frame_id)
-                tree.add(parent, child, pose_numbers(link.transform), stamp, message.received)
+            add_links(tree, message)
         self._moving = [frame for frame in tree.frames() if tree.moves(tree.ancestry(frame)[-1], frame)]
 
     def require_any(self) -> None:

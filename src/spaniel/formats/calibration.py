@@ -17,6 +17,14 @@ from spaniel.geometry.pose import rotation_about
 
 FORWARD = "0,0,0,-0.5,0.5,-0.5,0.5"
 """The mount of a camera at a body's origin that looks along its x axis."""
+_IN_FILE = {
+    "width": "image_width",
+    "height": "image_height",
+    "k": "camera_matrix",
+    "d": "distortion_coefficients",
+    "r": "rectification_matrix",
+    "p": "projection_matrix",
+}
 
 
 def _data(matrix: Any) -> Any:
@@ -37,8 +45,9 @@ class _Calibration(BaseModel):
 
 
 def read_calibration(path: Path, rectified: bool = False) -> tuple[Intrinsics, Pose]:
-    """The camera of a file from ROS's camera_calibration, and its pose in the optical frame."""
-    file = checked(_Calibration, read_yaml(path), path)
+    """The camera and its pose in the optical frame, from a camera_calibration file or a CameraInfo's fields."""
+    fields = {str(key).lower(): value for key, value in read_yaml(path).items()}
+    file = checked(_Calibration, {_IN_FILE.get(key, key): value for key, value in fields.items()}, path)
     try:
         return camera_from_matrices(
             (file.image_width, file.image_height),

@@ -48,7 +48,12 @@ def read_yaml(path: Path) -> dict[str, Any]:
     try:
         if (size := path.stat().st_size) > MAX_BYTES:
             raise LimitError(str(path), size, MAX_BYTES, "bytes")
-        content = yaml.load(path.read_bytes(), _Loader)
+        # `ros2 topic echo` ends with "---", which starts an empty document.
+        content, *more = [one for one in yaml.load_all(path.read_bytes(), _Loader) if one is not None] or [
+            None
+        ]
+        if more:
+            raise BadFileError(path, f'holds {1 + len(more)} documents, parted by "---"; keep one')
     except OSError as error:
         raise BadFileError(path, error.strerror or str(error)) from error
     except yaml.MarkedYAMLError as error:

@@ -1,4 +1,4 @@
-"""The messages of a run's log, format 1. The page, the replay and the video are drawn from these alone.
+"""The messages of a run's log. The page, the replay and the video are drawn from these alone.
 
 These are stored data: a field may be added with a default, and none may be renamed or change its meaning.
 `t` is seconds since the start. Places are metres in the run's own frame, with z up from the floor.

@@ -2,17 +2,17 @@
 
 import math
 import re
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
 from PIL import Image
 
 from spaniel.errors import BadFileError, LimitError, SpanielError
-from spaniel.formats.documents import MAX_BYTES, read_yaml, write_json
-from spaniel.formats.images import MAX_PIXELS, image_size, read_image
+from spaniel.formats.calibration import read_calibration
+from spaniel.formats.documents import MAX_BYTES, write_json
+from spaniel.formats.images import MAX_PIXELS, image_size, read_image, write_image
 from spaniel.formats.sequences import read_camera
 from spaniel.geometry import Array, Intrinsics, Pose
 from spaniel.robot import Frame
@@ -26,8 +26,8 @@ def write_rgbd(folder: Path, frame: Frame) -> None:
     """Write eye.png, depth.png (16 bits, millimetres) and camera.json."""
     assert frame.image is not None and frame.depth is not None
     millimetres = np.rint(1000 * frame.depth).clip(0, 65535).astype(np.uint16)
-    for name, image in (("eye.png", frame.image), ("depth.png", millimetres)):
-        Image.fromarray(image).save(folder / name, compress_level=1)
+    write_image(folder / "eye.png", frame.image)
+    write_image(folder / "depth.png", millimetres)
     write_json(folder / "camera.json", asdict(frame.intrinsics))
 
 
@@ -115,7 +115,7 @@ def read_intrinsics(text: str, width: int, height: int) -> Intrinsics:
     if path.suffix.lower() == ".json":
         return read_camera(path)
     if path.suffix.lower() in (".yaml", ".yml"):
-        return _camera_info(path)
+        return _from_opencv(read_calibration(path)[0])
     if path.is_file():
         if (size := path.stat().st_size) > MAX_BYTES:
             raise LimitError(str(path), size, MAX_BYTES, "bytes")
@@ -124,34 +124,14 @@ def read_intrinsics(text: str, width: int, height: int) -> Intrinsics:
         numbers = [float(word) for word in re.findall(r"[^\s,;()\[\]]+", text)]
     except ValueError:
         numbers = []
-    if len(numbers) == 4:
-        return _from_opencv(width, height, *numbers)
     if numbers[6:9] == [0, 0, 1]:
-        return _from_opencv(width, height, *(numbers[index] for index in (0, 4, 2, 5)))
-    raise SpanielError(f'No intrinsics in "{path}". {_FORMS}.')
-
-
-def _camera_info(path: Path) -> Intrinsics:
-    """The file of ROS's camera calibrator, or the fields of a CameraInfo message."""
-    info = {str(key).lower(): value for key, value in read_yaml(path).items()}
-
-    def field(in_file: str, in_message: str) -> Any:
-        value = info.get(in_file, info.get(in_message))
-        return value["data"] if isinstance(value, dict) else value
-
-    try:
-        fx, _, cx, _, fy, cy, *_ = map(float, field("camera_matrix", "k"))
-        size = int(field("image_width", "width")), int(field("image_height", "height"))
-        distortion = tuple(map(float, field("distortion_coefficients", "d") or ()))
-    except (TypeError, ValueError, KeyError) as error:
-        raise BadFileError(path, "needs image_width, image_height and camera_matrix") from error
-    fisheye = info.get("distortion_model") in ("equidistant", "fisheye")
-    if min(size) < 1 or fisheye or len(distortion) not in (0, 4, 5, 8):
-        raise BadFileError(path, "must give a size above 0 and a plumb_bob or rational lens")
-    return _from_opencv(*size, fx, fy, cx, cy, distortion=distortion)
-
-
-def _from_opencv(width: int, height: int, *numbers: float, distortion: tuple[float, ...] = ()) -> Intrinsics:
-    """OpenCV and ROS put a pixel's centre at whole coordinates, and Spaniel half a pixel further."""
+        numbers = [numbers[index] for index in (0, 4, 2, 5)]
+    if len(numbers) != 4:
+        raise SpanielError(f'No intrinsics in "{path}". {_FORMS}.')
     fx, fy, cx, cy = numbers
-    return Intrinsics(width, height, fx, fy, cx + 0.5, cy + 0.5, distortion)
+    return _from_opencv(Intrinsics(width, height, fx, fy, cx, cy))
+
+
+def _from_opencv(lens: Intrinsics) -> Intrinsics:
+    """OpenCV and ROS put a pixel's centre at whole coordinates, and Spaniel half a pixel further."""
+    return replace(lens, cx=lens.cx + 0.5, cy=lens.cy + 0.5)

@@ -11,6 +11,7 @@ The close look takes a crop round each proposed box, always of one size and cont
 - `shape`: a logit for each pixel of the crop, high on the object, as 8 x 8 cells of 4 x 4.
 """
 
+import math
 from typing import Any
 
 import cv2
@@ -116,7 +117,7 @@ class NetworkDetector:
         )
 
     def _propose(self, image: Array) -> tuple[Array, Array]:
-        coarse = shrunk(image, max(image.shape[:2]) // _COARSE + 1)
+        coarse = shrunk(image, math.ceil(max(image.shape[:2]) / _COARSE))
         (boxes, chances), (more, theirs) = self._glance(image), self._glance(coarse)
         more = more * _scale(coarse, image)
         large = sizes(more).min(axis=1) > _LARGE
@@ -126,9 +127,7 @@ class NetworkDetector:
         height, width, _ = image.shape
         tensor = np.zeros((1, 3, height + -height % GRAIN, width + -width % GRAIN), np.float32)
         for plane, colour in zip(tensor[0, :, :height, :width], cv2.split(image), strict=True):
-            plane[:] = colour
-            plane *= 1 / 127.5
-            plane -= 1
+            cv2.addWeighted(colour, 1 / 127.5, colour, 0, -1, plane, cv2.CV_32F)
         presence, sides = self._session.run(GLANCE, {"image": tensor, "crops": _NO_CROPS})
         return peaks(presence[0, 0], sides[0], width, height)
 

@@ -1,11 +1,9 @@
 """What a shelf strategy saw and meant to do, drawn on its own image."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image
 
 from spaniel.geometry import Array
 from spaniel.manipulation.shelf.events import Step
@@ -70,7 +68,3 @@ def storyboard(steps: Sequence[Step], columns: int = 3) -> Array:
     columns = min(columns, len(tiles))
     tiles += [np.zeros_like(tiles[0])] * (-len(tiles) % columns)
     return np.vstack([np.hstack(tiles[first : first + columns]) for first in range(0, len(tiles), columns)])
-
-
-def save_storyboard(path: Path, steps: Sequence[Step]) -> None:
-    Image.fromarray(storyboard(steps)).save(path, compress_level=1)

@@ -5,15 +5,14 @@ from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any
 
 from spaniel.drivers.ros.node import Node
 from spaniel.errors import SpanielError
 from spaniel.formats import ros_types
+from spaniel.formats.bag_poses import add_links
 from spaniel.formats.bag_recording import BagRecording, Choices
 from spaniel.formats.bags import Bag, Message
 from spaniel.formats.recording import Shot
-from spaniel.formats.ros_messages import frame_name, pose_numbers, stamp_of
 from spaniel.formats.transforms import Transforms
 
 _KINDS = (*ros_types.IMAGES, ros_types.CAMERA_INFO, ros_types.DETECTIONS, ros_types.TF)
@@ -94,10 +93,10 @@ class LiveBag(Bag):
             for data in self._node.take(topic) if topic in self._queues else ():
                 self.types[topic] = offer.type
                 self.counts[topic] += 1
-                if tf and self._tree is not None:
-                    self._add_links(self._message(topic, time.time_ns(), data), self._tree)
-                else:
+                if not tf or self._tree is None:
                     self._queues[topic].append((time.time_ns(), data))
+                elif message := self._message(topic, time.time_ns(), data):
+                    add_links(self._tree, message)
         self.idle()
 
     def _message(self, topic: str, received: int, data: bytes) -> Message | None:
@@ -105,12 +104,6 @@ class LiveBag(Bag):
             self._undecoded.add(topic)
             return None
         return Message(topic, received, content)
-
-    def _add_links(self, message: Any, tree: Transforms) -> None:
-        for link in message.content.transforms if message else ():
-            stamp = None if message.topic.endswith("tf_static") else stamp_of(link.header) or message.received
-            parent, child = frame_name(link.header.frame_id), frame_name(link.child_frame_id)
-            tree.add(parent, child, pose_numbers(link.transform), stamp, message.received)
 
 
 class LiveRecording(BagRecording):

@@ -62,7 +62,8 @@ class Front:
         The book may well be in another case, so the nearest match is not enough: it must be a close one.
         """
         if isinstance(wanted, ByPlace):
-            return 0, choose(wanted, self, self.case.rows[0])
+            lowest = self._spines[: len(self.case.rows[0])]
+            return self._places[lowest.index(choose(wanted, self, lowest))]
         if isinstance(wanted, ByColour | ByPhoto):
             wanted = replace(wanted, strict=True)
         spines = [replace(spine, colour=spine.colour * self._gain) for spine in self._spines]

@@ -9,6 +9,7 @@ import numpy as np
 
 from spaniel.errors import SpanielError
 from spaniel.geometry import Array, Intrinsics
+from spaniel.manipulation.shelf.rows import may_hide_a_book
 from spaniel.manipulation.shelf.spines import Spine, same_hue
 from spaniel.manipulation.shelf.view import Picture
 from spaniel.manipulation.shelf.workcell import GaveUp
@@ -85,7 +86,17 @@ class ByPlace:
     def choose(self, view: Picture, spines: Sequence[Spine]) -> Spine:
         if abs(self.place) > len(spines):
             raise GaveUp("not_found", f"There is no place {self.place}: {len(spines)} books are in view.")
-        return spines[self.index]
+        number = self.index % len(spines)
+        passed = range(number + 1) if self.place > 0 else range(number + 1, len(spines) + 1)
+        for slot in passed:
+            if may_hide_a_book(view, spines, slot):
+                side, beside = ("right", slot) if slot else ("left", 1)
+                raise GaveUp(
+                    "ambiguous",
+                    f"A book may be hidden to the {side} of spine {beside} from the left, so places cannot be "
+                    "counted past it. Count from the other end, or name the book by colour or a pixel.",
+                )
+        return spines[number]
 
 
 @dataclass(frozen=True, eq=False)

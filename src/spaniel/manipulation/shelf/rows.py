@@ -8,12 +8,13 @@ import numpy as np
 
 from spaniel.geometry import Array
 from spaniel.manipulation.shelf.spines import Spine, full_height, outline_points, outline_spine, snap
-from spaniel.manipulation.shelf.view import View
+from spaniel.manipulation.shelf.view import Picture, View
 from spaniel.manipulation.shelf.workcell import Deck
 
 _LEAST_GAP = 0.01
 _BEYOND_END = 0.07
 _SLIVER = 0.0135
+_LOWEST_BOOK = 0.17
 _SIDE = 9
 """The millimetres of top that must be seen on each side of a step."""
 _BAND = 0.045
@@ -71,6 +72,20 @@ def tidied(spines: Iterable[Spine]) -> list[Spine]:
         if len(row) > 1 and _is_bookend(row[end], row[inner]):
             del row[end]
     return row
+
+
+def may_hide_a_book(view: Picture, spines: Sequence[Spine], place: int) -> bool:
+    """Whether a thin book could stand just before `place`, as far back as any other, and no ray pass through it."""
+    first, deepest = max(place - 1, 0), max(spine.front for spine in spines)
+    beside = spines[first : place + 1]
+    for number, spine in enumerate(beside, first):
+        lefts = (spine.width / 2 + np.linspace(0.003, _SLIVER - 0.002, 5)) * (1 if number == place else -1)
+        heights = spine.bottom + np.linspace(0.02, _LOWEST_BOOK, 24)
+        points = replace(spine, front=deepest).lattice(lefts, heights)
+        room = not any(other.covers(point) for other in beside for point in points[2::6, -1])
+        if room and (view.sample(points)[1] > deepest + 0.006).mean() < 0.05:
+            return True
+    return False
 
 
 def _joined(view: View, left: Spine, right: Spine) -> list[Spine]:
