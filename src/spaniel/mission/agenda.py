@@ -84,12 +84,16 @@ class Agenda:
         ]
 
     def to_inspect(self) -> list[MapObject]:
-        """The doubts that passing looks have not settled."""
-        overdue = self._clock.now() - _DOUBT_SECONDS
+        """The doubts that passing looks have not settled.
+
+        The rest of the search settles most for nothing, so only those that might cut it short are worth a turn aside.
+        """
+        overdue, counts = self._clock.now() - _DOUBT_SECONDS, self._orders.find
         return [
             entry
             for entry in self.doubts()
-            if entry.score >= _PLAUSIBLE and (entry.last_seen < overdue or self._state.search_ended)
+            if entry.score >= _PLAUSIBLE
+            and (self._state.search_ended or (counts[entry.label] and entry.last_seen < overdue))
         ]
 
     def underfoot(self) -> Array:
