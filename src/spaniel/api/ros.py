@@ -33,6 +33,11 @@ _REFRESH_SECONDS = 0.5
 def require_ros() -> None:
     """Refuse early what would otherwise fail once a robot is already standing."""
     if not find_spec("cyclonedds"):
+        if sys.version_info >= (3, 14):
+            raise SpanielError(
+                "ROS 2 needs Python 3.13, the latest that Cyclone DDS runs on. In Spaniel's folder, run: "
+                'python3.13 -m venv .ros && .ros/bin/pip install ".[ros]"'
+            )
         raise MissingExtraError("ROS 2", "ros")
     from spaniel.drivers.ros.node import domain_id
 

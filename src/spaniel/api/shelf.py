@@ -36,7 +36,7 @@ from spaniel.view.video import check_video_path, write_video
 if TYPE_CHECKING:
     from spaniel.view.page import Page
 
-Progress = Callable[[float, float], None]
+type Progress = Callable[[float, float], None]
 
 
 def shelf(

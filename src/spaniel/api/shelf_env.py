@@ -32,7 +32,7 @@ OUT = -0.18
 _LOW, _HIGH = (-0.25, -0.39, 0.02, -0.6, 0.0), (0.25, 0.39, 0.3, 0.6, Jaw.max_opening)
 _SIZE = EYE.intrinsics.height, EYE.intrinsics.width
 
-Observation = dict[str, Array]
+type Observation = dict[str, Array]
 
 
 class ShelfEnv(gymnasium.Env[Observation, Array]):

@@ -3,14 +3,12 @@
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
 from spaniel.mission.events import Event, Ticked
 from spaniel.robot import Robot
-
-Part = TypeVar("Part")
 
 
 class Stopwatch:
@@ -52,7 +50,7 @@ class Stopwatch:
 
         return timed
 
-    def excusing(self, part: Part, method: str) -> Part:
+    def excusing[Part](self, part: Part, method: str) -> Part:
         """A stand-in for `part`, on which calls to one method are excused."""
         return cast(Part, StandIn(part, **{method: self.excused(getattr(part, method))}))
 

@@ -37,7 +37,7 @@ _CASES = (*_FOLDERS, "search", "search-plain")
 _OURS_ALONE = ("office-x10", "search", "search-plain")
 """Crossings would take hours on the first, and a search keeps too few rays for its clusters."""
 _FOUND_WITHIN = 0.3
-Objects = Sequence[dict[str, Any]]
+type Objects = Sequence[dict[str, Any]]
 
 
 def plan(request: Request) -> list[Episode]:

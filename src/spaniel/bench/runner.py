@@ -39,7 +39,7 @@ _NAMES = (
     "scale",
 )
 SUITES = {name: f"spaniel.bench.{name}" for name in _NAMES}
-Progress = Callable[[int, int], None]
+type Progress = Callable[[int, int], None]
 
 
 def bench(
@@ -80,7 +80,7 @@ def bench(
             with closing(
                 play_on_cluster(SUITES[name], waiting, scheduler)
                 if scheduler
-                else play_here(SUITES[name], waiting, workers or os.cpu_count() or 1)
+                else play_here(SUITES[name], waiting, workers or os.process_cpu_count() or 1)
             ) as played:
                 for key, outcome in played:
                     stored = {"episode": asdict(plan[key]), "outcome": asdict(outcome)}

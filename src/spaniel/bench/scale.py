@@ -25,7 +25,7 @@ VERSION = 2
 _SIZES = {"small": 1, "large": 10}
 _WAYS = ("command", "python")
 _FUNCTIONS = {"run": "run_mission", "view": "replay"}
-Job = tuple[str, Sequence[object], dict[str, Any]]
+type Job = tuple[str, Sequence[object], dict[str, Any]]
 """A name that starts with the command's, the arguments and the options."""
 
 

@@ -53,7 +53,7 @@ class Outcome:
     error: str | None = None
 
 
-Record = tuple[Episode, Outcome]
+type Record = tuple[Episode, Outcome]
 
 
 class Suite(Protocol):

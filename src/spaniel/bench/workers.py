@@ -19,14 +19,12 @@ from spaniel.bench.suite import Episode, Outcome, Suite
 from spaniel.errors import MissingExtraError, SpanielError
 from spaniel.formats.ros_map import read_map, write_map
 
-Files = dict[str, dict[str, bytes]]
+type Files = dict[str, dict[str, bytes]]
 """For each option of an episode that names a file or folder: the contents by name, the named one first."""
 _CONNECT_SECONDS = 10
 
 
-def play_here(
-    module: str, episodes: Mapping[str, Episode], workers: int
-) -> Generator[tuple[str, Outcome], None, None]:
+def play_here(module: str, episodes: Mapping[str, Episode], workers: int) -> Generator[tuple[str, Outcome]]:
     """Each key with its outcome, as they finish. A crashed or hung episode is a failure."""
     if not episodes:
         return
@@ -52,7 +50,7 @@ def play_here(
 
 def play_on_cluster(
     module: str, episodes: Mapping[str, Episode], address: str
-) -> Generator[tuple[str, Outcome], None, None]:
+) -> Generator[tuple[str, Outcome]]:
     """The same, with each episode sent to a Dask worker together with its map, recording or model."""
     try:
         distributed = import_module("distributed")

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from spaniel.errors import BadFileError, LimitError, SpanielError, UnknownNameError
 from spaniel.formats.bag_cameras import Cameras, Stream
@@ -19,8 +18,6 @@ from spaniel.formats.transforms import Transforms
 from spaniel.geometry import Array, Intrinsics, Pose
 from spaniel.perception.rgbd import registered
 from spaniel.robot.frame import Frame
-
-_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
@@ -69,7 +66,7 @@ class BagRecording:
             "frame": fixed,
         } | ({"depth": [stream.topic for stream in self._depths.values()]} if self._depths else {})
 
-    def _attempt(self, step: Callable[[], _Result]) -> _Result | None:
+    def _attempt[Result](self, step: Callable[[], Result]) -> Result | None:
         try:
             return step()
         except (BadFileError, UnknownNameError, LimitError):

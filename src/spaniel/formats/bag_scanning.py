@@ -21,9 +21,9 @@ from rosbags.typesys.msg import normalize_msgtype
 
 from spaniel.formats.ros_types import Channel
 
-Entry = tuple[Channel, int, bytes]
+type Entry = tuple[Channel, int, bytes]
 """A message's channel, the nanosecond at which it was recorded, and its bytes."""
-Topics = Collection[str] | None
+type Topics = Collection[str] | None
 
 _MCAP_SCHEMA, _MCAP_CHANNEL, _MCAP_MESSAGE, _MCAP_CHUNK, _MCAP_DATA_END = 3, 4, 5, 6, 15
 _SQLITE_LEAF = 13

@@ -4,7 +4,7 @@ import difflib
 import json
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 from pydantic import BaseModel, ValidationError
@@ -12,7 +12,6 @@ from pydantic import BaseModel, ValidationError
 from spaniel.errors import BadFileError, LimitError, SpanielError
 
 MAX_BYTES = 1_000_000
-Model = TypeVar("Model", bound=BaseModel)
 
 
 class _Loader(yaml.SafeLoader):
@@ -69,7 +68,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
     return content or {}
 
 
-def checked(model: type[Model], values: Any, source: object) -> Model:
+def checked[Model: BaseModel](model: type[Model], values: Any, source: object) -> Model:
     """Build `model`, or raise an error that names `source` and each wrong key."""
     try:
         return model.model_validate(values)

@@ -9,10 +9,10 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 Number = Annotated[float, Meta(ge=-1e9, le=1e9)]
-Point = tuple[Number, Number, Number]
-Place = tuple[Number, Number, Number]
+type Point = tuple[Number, Number, Number]
+type Place = tuple[Number, Number, Number]
 """x, y and yaw."""
-Line = list[tuple[Number, Number]]
+type Line = list[tuple[Number, Number]]
 
 UNKNOWN, UNSEEN, SEEN, LOW, WALL = range(5)
 """The kinds of cell. A depth camera has seen into UNSEEN floor, but the detector has not."""

@@ -10,7 +10,7 @@ from spaniel.robot.frame import Frame
 
 _FARTHEST = 1e9
 
-Loaded = tuple[Frame, Sequence[Detection] | None]
+type Loaded = tuple[Frame, Sequence[Detection] | None]
 """A frame with its pixels, and its boxes unless a detector must find them."""
 
 

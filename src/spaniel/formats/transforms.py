@@ -23,7 +23,7 @@ _AROUND = f"""
     SELECT * FROM (SELECT stamp, received, pose FROM samples WHERE link = ?1 AND stamp > ?2
                    ORDER BY stamp LIMIT {_NEIGHBOURS})
 """
-_Sample = tuple[int, int, bytes]
+type _Sample = tuple[int, int, bytes]
 
 
 class Transforms:

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[Any]
-Angle = TypeVar("Angle", float, Array)
 
 
-def wrap(angle: Angle) -> Angle:
+def wrap[Angle: (float, Array)](angle: Angle) -> Angle:
     """The same angle within [-pi, pi)."""
     return (angle + math.pi) % math.tau - math.pi
 

@@ -12,7 +12,7 @@ from spaniel.robot.frame import Frame
 DRIFT = 0.004
 """How far poses are expected to drift, as a share of the distance travelled."""
 
-Cast = Callable[[Array, Array], Array | None]
+type Cast = Callable[[Array, Array], Array | None]
 """A robot's ray-cast service: from a world origin and direction to the nearest surface point, or None."""
 
 

@@ -16,7 +16,7 @@ _MOST_STEPS = 8
 _WRONG = 2.5
 """The misfit at which a sighting is taken to show something else."""
 
-Ray = tuple[list[float], list[float], float]
+type Ray = tuple[list[float], list[float], float]
 """A box's origin, direction and span."""
 
 _TRACK = np.dtype(

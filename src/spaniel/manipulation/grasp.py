@@ -71,7 +71,7 @@ class GraspResult:
     """The best estimate of where the object was."""
 
 
-Grasp = Callable[[GraspJob], Skill[GraspResult]]
+type Grasp = Callable[[GraspJob], Skill[GraspResult]]
 
 
 def holds(robot: Robot) -> bool | None:

@@ -15,7 +15,7 @@ from spaniel.robot.skill import Skill, finish, fresh_frame, pause
 
 PICK_SECONDS = 15.0
 _LOOK_FROM = 0.6
-_Start = Callable[[Picker, Frame, Detection, float], Motion]
+type _Start = Callable[[Picker, Frame, Detection, float], Motion]
 
 
 def pick_pixel(job: GraspJob) -> Skill[GraspResult]:

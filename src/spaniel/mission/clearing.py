@@ -31,7 +31,7 @@ _WORTH, _WORTH_A_METRE = 0.1, 0.04
 _ONE_THING = 0.2
 _BARRED_TOLL = 5.0
 
-Goals = Callable[[Survey], Array]
+type Goals = Callable[[Survey], Array]
 
 
 @dataclass(eq=False)

@@ -80,4 +80,4 @@ class Steered:
 
 
 Event = Ticked | Looked | Read | PickedUp | Delivered | Setback | Steered
-Listener = Callable[[Event], None]
+type Listener = Callable[[Event], None]

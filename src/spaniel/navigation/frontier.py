@@ -76,7 +76,7 @@ class Frontier:
         speeds = self._walker.base.speeds
         # Floor under the camera's nose is further off in time than floor that is a step from being in view.
         metres = np.maximum(metres - _VIEW[1], 0) + 2 * np.maximum(_VIEW[0] - metres, 0) + 0.1 * metres
-        return points[np.argsort(metres / speeds.forward + turn / speeds.turn, kind="stable")]
+        return points.take(np.argsort(metres / speeds.forward + turn / speeds.turn, kind="stable"), axis=0)
 
     def _set_out(self, survey: Survey, targets: Array) -> Array | None:
         """Head for a view of the first target that has one. Those before it are given up."""

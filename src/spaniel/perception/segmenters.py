@@ -9,7 +9,7 @@ from spaniel.errors import SpanielError
 from spaniel.geometry import Array
 from spaniel.perception.detection import Detection, Detector
 
-Segmenter = Callable[[Array], list[Array]]
+type Segmenter = Callable[[Array], list[Array]]
 """From a uint8 RGB image to bool masks of its size, the likeliest first."""
 
 _LEAST_SCORE = 0.25

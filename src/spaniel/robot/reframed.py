@@ -21,7 +21,7 @@ from spaniel.robot.protocols import (
     Robot,
 )
 
-Correction = Callable[[], Pose]
+type Correction = Callable[[], Pose]
 
 
 def reframed(robot: Robot, T_map_odom: Correction) -> Robot:

@@ -2,13 +2,11 @@
 
 from collections.abc import Generator
 from contextlib import closing
-from typing import TypeVar
 
 from spaniel.robot.frame import Frame
 from spaniel.robot.protocols import Camera, Clock, Motion, Status
 
-Result = TypeVar("Result")
-Skill = Generator[None, None, Result]
+type Skill[Result] = Generator[None, None, Result]
 
 
 def pause(clock: Clock, seconds: float) -> Skill[None]:
@@ -39,7 +37,7 @@ def fresh_frame(clock: Clock, camera: Camera, patience: float = 6.0) -> Skill[Fr
     return None
 
 
-def perform(skill: Skill[Result], clock: Clock, tick: float = 0.1) -> Result:
+def perform[Result](skill: Skill[Result], clock: Clock, tick: float = 0.1) -> Result:
     """Run one skill to its end, outside a behaviour tree."""
     with closing(skill):
         while True:

@@ -85,7 +85,7 @@ class UR5eKinematics:
         return None
 
 
-Box = tuple[tuple[float, float], tuple[float, float], tuple[float, float]]
+type Box = tuple[tuple[float, float], tuple[float, float], tuple[float, float]]
 """Ranges of x, y and z."""
 
 

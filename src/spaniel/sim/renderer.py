@@ -9,7 +9,7 @@ from scipy.spatial import ConvexHull
 from spaniel.geometry import Array, Intrinsics, Pose
 from spaniel.sim import shading, tracing
 
-Colour = tuple[float, float, float]
+type Colour = tuple[float, float, float]
 HIDDEN = 3
 """Geoms of this group or a higher one collide but are not drawn, as in MuJoCo's own viewer."""
 

@@ -50,7 +50,7 @@ def row_colours(rng: np.random.Generator, count: int, reserved: Collection[str] 
 
 def _words(rng: np.random.Generator, letters: int) -> str:
     syllables = [
-        rng.choice(list("bcdfghklmnprstvw")) + rng.choice(list("aeiou")) for _ in range(letters // 2)
+        f"{rng.choice(list('bcdfghklmnprstvw'))}{rng.choice(list('aeiou'))}" for _ in range(letters // 2)
     ]
     text = "".join(part + " " * (rng.random() < 0.25) for part in syllables).strip()
     return text.upper() if rng.random() < 0.5 else text.title()

@@ -27,9 +27,9 @@ LABELS = (*TARGETS, "book")
 _GEOM = mujoco.mjtGeom
 _ELBOW_ROOM = 0.07
 
-Kinds = Mapping[str, CustomThing]
+type Kinds = Mapping[str, CustomThing]
 """A user's own objects, by name."""
-_Cast = list[tuple[str, list[mujoco.MjsGeom]]]
+type _Cast = list[tuple[str, list[mujoco.MjsGeom]]]
 """Each object's class and the geoms that show it."""
 
 

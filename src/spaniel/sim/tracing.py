@@ -17,7 +17,7 @@ TILE = 16
 AREA = TILE * TILE
 # Typed as floats, but single precision, or else they would widen all that they touch.
 NEAR, FAR, ZERO, ONE = (cast(float, np.float32(value)) for value in (0.01, 1e4, 0.0, 1.0))
-Triple = tuple[float, float, float]
+type Triple = tuple[float, float, float]
 
 
 @kernel

@@ -69,7 +69,7 @@ class Photos(Iterator[Batch]):
         turn = rng.normal(
             0, 0.1 if all(each.outline is not None for each in photo.objects) else 0.05
         ) * rng.integers(2)
-        stretch = 2 ** (rng.uniform(-0.65, 0.65) + rng.normal(0, 0.1, 2)) * (rng.choice([-1, 1]), 1)
+        stretch = 2 ** (rng.uniform(-0.65, 0.65) + rng.normal(0, 0.1, 2)) * np.array([rng.choice([-1, 1]), 1])
         linear = np.array([[math.cos(turn), -math.sin(turn)], [math.sin(turn), math.cos(turn)]]) * stretch
         # Keep the tile on the photograph, as far as it fits.
         reach = np.minimum(np.divide(size, 2) / np.abs(stretch), shape / 2)

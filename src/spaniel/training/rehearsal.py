@@ -31,8 +31,8 @@ class Pace:
         """A GPU gets as large a batch as the cores can feed."""
         if device.type == "cpu":
             return cls(4, 2, 0)
-        workers = min(max((os.cpu_count() or 1) - 2, 1), _MOST_WORKERS)
-        return cls(4 * (workers + 2), workers + 2, workers)
+        workers = min(max((os.process_cpu_count() or 1) - 2, 1), _MOST_WORKERS)
+        return cls(4 * (workers + 2), (workers + 2) // 2, workers)
 
 
 class _Fresh(IterableDataset[Batch]):

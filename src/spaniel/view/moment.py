@@ -17,7 +17,7 @@ from spaniel.geometry import Array
 from spaniel.perception.detection import Detection
 from spaniel.view.boxes import draw_detections
 
-Colour = tuple[int, int, int]
+type Colour = tuple[int, int, int]
 CELL_COLOURS: dict[int, Colour] = {
     messages.UNKNOWN: (24, 27, 34),
     messages.UNSEEN: (66, 72, 88),

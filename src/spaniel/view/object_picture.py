@@ -4,7 +4,7 @@ import colorsys
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -22,18 +22,17 @@ _SIDE, _BAND, _RIM, _FINE = 1200, 60, 70, 2
 """Pixels. It is drawn `_FINE` times as large and then reduced, to smooth the lines."""
 _INK, _PATH, _RAY = (40, 44, 52), (70, 130, 220), (215, 60, 50)
 _MOST_CROSSINGS = 20_000
-_Item = TypeVar("_Item")
-_ToPixels = Callable[[Array], list[tuple[float, float]]]
+type _ToPixels = Callable[[Array], list[tuple[float, float]]]
 
 
-class _Sample(Generic[_Item]):
+class _Sample[Item]:
     """At most `size` items, spread evenly over all that were added."""
 
     def __init__(self, size: int) -> None:
-        self.items: list[_Item] = []
+        self.items: list[Item] = []
         self._size, self._stride, self._count = size, 1, 0
 
-    def add(self, item: _Item) -> None:
+    def add(self, item: Item) -> None:
         if self._count % self._stride == 0:
             self.items.append(item)
             if len(self.items) > self._size:

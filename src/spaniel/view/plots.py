@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from html import escape
 from itertools import cycle
 
-Series = Sequence[tuple[float, float]]
+type Series = Sequence[tuple[float, float]]
 _COLOURS = ("#2b6cb0", "#dd6b20", "#2f855a", "#805ad5")
 _LEFT, _RIGHT, _TOP, _BOTTOM = 52, 335, 28, 188
 

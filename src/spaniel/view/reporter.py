@@ -18,7 +18,7 @@ from spaniel.navigation.floor_map import SEEN
 from spaniel.perception.detection import Detection
 from spaniel.view.to_messages import book, crossings, look, marker, picture, reading, upright_picture
 
-Sink = Callable[[Message], None]
+type Sink = Callable[[Message], None]
 _PERIODS = {"robot": 0.4, "plan": 1.0, "map": 3.0, "boxes": 1.5, "view": 5.0}
 _WATCHED_PERIODS = {"robot": 0.1, "plan": 0.5, "map": 1.0, "boxes": 0.8, "view": 1.0}
 """Seconds between messages. "boxes" is for pictures that have some, and "view" for those that have none."""

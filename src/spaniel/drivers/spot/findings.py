@@ -19,7 +19,7 @@ from spaniel.formats.spot_messages import WORLD, seconds_of, transform
 
 _NEEDED = ("lease", "power", "robot-command", "robot-state", "image", "manipulation", "local-grid-service")
 _LOW_BATTERY = 600.0
-_Verdict = tuple[str, str]
+type _Verdict = tuple[str, str]
 
 
 def findings(session: Session) -> Iterator[Finding]:

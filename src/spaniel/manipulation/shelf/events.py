@@ -71,4 +71,4 @@ class Attempt:
 
 
 Event = Step | Attempt
-Listener = Callable[[Event], None]
+type Listener = Callable[[Event], None]

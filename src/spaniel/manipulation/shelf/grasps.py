@@ -66,7 +66,7 @@ class Grasp:
             )
 
 
-Planner = Callable[[Clouds], Iterable[Grasp]]
+type Planner = Callable[[Clouds], Iterable[Grasp]]
 
 
 def heuristic(clouds: Clouds) -> list[Grasp]:

@@ -266,7 +266,7 @@ class ShelfTask:
         yield from pause(self.robot.clock, 0.3)
 
 
-Strategy = Callable[[ShelfTask], Skill[None]]
+type Strategy = Callable[[ShelfTask], Skill[None]]
 
 
 def retrieve(task: ShelfTask, strategy: Strategy) -> Skill[Attempt]:

@@ -9,7 +9,7 @@ from spaniel.geometry import Array, Pose
 HAND_FACING_DECK = np.array([[1.0, 0.0, 0.0], [0.0, 0.0, 1.0], [0.0, -1.0, 0.0]])
 """The rotation, in the deck frame, of a hand that points into the shelf with its upper jaw on the left."""
 
-Corner = tuple[float, float, float]
+type Corner = tuple[float, float, float]
 
 
 @dataclass(frozen=True, eq=False)

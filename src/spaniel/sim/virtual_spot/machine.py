@@ -26,8 +26,8 @@ _LONGEST_GAP = 5.0
 """A longer gap, as when a laptop sleeps, is skipped and not simulated."""
 _RULE_PERIODS = 5
 
-Fields = dict[str, Any]
-Steps = Generator[Fields, None, None]
+type Fields = dict[str, Any]
+type Steps = Generator[Fields]
 """A command's work. It is advanced each period, and yields the fields of its feedback."""
 
 
