@@ -96,7 +96,10 @@ class Clearing:
             if states is None:
                 continue
             way, footprint = beyond.lattice.poses(states), walker.base.footprint
-            for pose in way[clearances(way, movable, footprint) < MARGIN + 0.01][:1]:
+            # What lies on the way to a state that the robot can reach anyhow need not move.
+            rows, columns, headings = states.T
+            rest = way[np.flatnonzero(here.reachable[rows, columns] >> headings % 16 & 1).max(initial=0) :]
+            for pose in rest[clearances(rest, movable, footprint) < MARGIN + 0.01][:1]:
                 near = movable[np.linalg.norm(movable - pose[:2], axis=1) < 1.0]
                 first = min(near, key=lambda point: clearances(pose[None], point[None], footprint)[0])
                 return near[np.linalg.norm(near - first, axis=1) < _ONE_THING].mean(axis=0), way[:, :2]
