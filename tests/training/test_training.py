@@ -14,6 +14,7 @@ from spaniel.perception.onnx_models import SHIPPED, load_onnx, open_session
 torch = pytest.importorskip("torch")
 
 from spaniel.training import examples, looks, renders, targets  # noqa: E402
+from spaniel.training.network import Network  # noqa: E402
 from spaniel.training.weights import load_network, save_onnx  # noqa: E402
 
 
@@ -37,6 +38,12 @@ def _batch(image, owners, boxes):
         image, owners, boxes, np.zeros(count, int), np.ones(count, bool), owners.shape[::-1]
     )
     return examples.stacked([example])
+
+
+def test_a_new_network_has_the_shape_of_the_shipped_one():
+    shipped, card = load_network(SHIPPED)
+    new = Network(len(card.classes))
+    assert [each.shape for each in new.parameters()] == [each.shape for each in shipped.parameters()]
 
 
 def test_the_onnx_file_computes_what_the_network_does(tmp_path):

@@ -57,8 +57,8 @@ class Glance(nn.Module):
         self.down4 = nn.Sequential(_Conv(3, 32, 6, 4), _Conv(32, 24, 1, relu=False))
         self.down8 = nn.Sequential(_Conv(24, 48, 3, 2), _Residual(48))
         self.down16 = nn.Sequential(_Conv(48, 64, 3, 2), _Residual(64))
-        self.down32 = nn.Sequential(_Conv(64, 96, 3, 2), _Residual(96), _Residual(96))
-        self.up16, self.up8, self.up4 = _Merge(96, 64, 64), _Merge(64, 48, 40), _Merge(40, 24, 24)
+        self.down32 = nn.Sequential(_Conv(64, 144, 3, 2), _Residual(144), _Residual(144))
+        self.up16, self.up8, self.up4 = _Merge(144, 64, 64), _Merge(64, 48, 40), _Merge(40, 24, 24)
         self.presence, self.sides = _head(24, 1, -4.0), _head(24, 4, 1.5)
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
@@ -74,10 +74,10 @@ class Look(nn.Module):
 
     def __init__(self, classes: int) -> None:
         super().__init__()
-        self.down4 = nn.Sequential(_Conv(4, 32, 4, 2), _Conv(32, 40), _Conv(40, 80, 3, 2), _Conv(80, 80))
-        self.down8 = nn.Sequential(_Conv(80, 128, 3, 2), _Residual(128))
-        self.whole, self.up4 = _Conv(128, 256, 4, 4), _Merge(128, 80, 32)
-        self.classes, self.fit, self.shape = _head(256, classes, 0.0), _head(256, 5, 0.0), _head(32, 16, 0.0)
+        self.down4 = nn.Sequential(_Conv(4, 32, 4, 2), _Conv(32, 32), _Conv(32, 64, 3, 2), _Conv(64, 64))
+        self.down8 = nn.Sequential(_Conv(64, 96, 3, 2), _Residual(96))
+        self.whole, self.up4 = _Conv(96, 160, 4, 4), _Merge(96, 64, 32)
+        self.classes, self.fit, self.shape = _head(160, classes, 0.0), _head(160, 5, 0.0), _head(32, 16, 0.0)
 
     def forward(self, crops: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         at4 = self.down4(crops)
