@@ -209,3 +209,11 @@ def test_a_keep_out_area_is_never_entered(room):
     run.listen(lambda event: reached.append(run.world.body_pose()[0]))
     assert run.play()["delivered"] == 0
     assert max(reached) < 4 - 0.25
+
+
+def test_a_thing_that_the_robot_can_walk_round_is_left_where_it_is(room):
+    door = [[4.3, 0, 4.4, 1.3], [4.3, 2.1, 4.4, 3.6]]
+    run = room(("ball", 4.35, 1.7), ("ball", 1.9, 1.55), walls=door, search_only=True, clear_way=False)
+    run.play()
+    clearing = replace(run.mission.errands.clearing, allowed=True)
+    assert np.allclose(clearing.blocker().position[:2], (3.35, 0.0), atol=0.1)

@@ -53,7 +53,8 @@ def methods_for(settings: Settings, detector: Detector | None = None) -> Methods
     if any(label.startswith(BOOK) for label in settings.find):
         outlines = isinstance(detector, NetworkDetector) and detector.card.masks and "book" in detector.labels
         spines = detector if outlines else load_detector(None)
-    return Methods(detector, strategy, grasp, settings.localizer, spines)
+    scout = detector.with_look_alikes() if isinstance(detector, NetworkDetector) else None
+    return Methods(detector, strategy, grasp, settings.localizer, spines, scout)
 
 
 class Run:
@@ -90,6 +91,7 @@ class Run:
             methods,
             detector=self._tapped(methods.detector),
             spines=methods.spines and self._tapped(methods.spines),
+            scout=methods.scout and self._tapped(methods.scout),
         )
         self.mission = Mission(robot, self._orders(), methods, [self._stopwatch])
         self._records = mission_records()  # Only now is the localizer's module loaded.

@@ -108,6 +108,7 @@ class Agenda:
         It is doubtful until depth shows a loose thing there, and is left out if depth shows a wall.
         """
         floor, entries = self._state.floor, self._state.objects.objects(confirmed_only=False)
+        entries = [entry for entry in entries if entry.label in self._orders.find]
         points, judged = places(entries), []
         at_walls = floor.tall.near(points, _AT_A_WALL, floor.corner).tolist()
         supports = floor.low.near(points, _SUPPORT, floor.corner).tolist()

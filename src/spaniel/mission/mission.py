@@ -73,7 +73,7 @@ class Mission:
         self.robot = robot = reframed(robot, lambda: state.drift.T_map_odom)
         assert robot.base is not None and robot.postures is not None
         self.agenda = Agenda(orders, state, robot.clock)
-        self.senses = Senses(robot, state, methods.detector, orders.find, self._watched, self.emit)
+        self.senses = Senses(robot, state, methods, orders.find, self._watched, self.emit)
         self.walker = Walker(robot.base, robot.clock, state.floor, self._avoided, self.senses.blind_for)
         searcher = Searcher(robot, robot.postures, self.walker, self._watched)
         self._strategy = methods.strategy(searcher)

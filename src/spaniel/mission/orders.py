@@ -37,3 +37,5 @@ class Methods:
     localizer: str = "consensus"
     spines: Detector | None = None
     """Gives the masks of books, if any are wanted."""
+    scout: Detector | None = None
+    """Searches in place of `detector`, and has more labels: look-alikes, which vote against false entries."""

@@ -8,6 +8,7 @@ import numpy as np
 from spaniel.geometry import Array, Pose
 from spaniel.manipulation.grasp import LEAST_SCORE
 from spaniel.mission.events import Listener, Looked
+from spaniel.mission.orders import Methods
 from spaniel.mission.second_look import second_look
 from spaniel.mission.state import MissionState
 from spaniel.navigation.scan import scan_of
@@ -27,6 +28,8 @@ _QUIET_SECONDS = 0.15
 """Between two questions to the map about one camera."""
 _MOST_DRIFT = 0.06
 """Back at a place, the pose is matched to the walls there, however long the walk was."""
+_SURELY_OTHER = 0.6
+"""The score at which a look-alike's box counts."""
 _STRIP = 32
 _ARM_RADIUS = 0.3
 _FOOTING_SECONDS, _FOOTING_RADIUS = 0.5, 1.5
@@ -45,13 +48,15 @@ class Senses:
         self,
         robot: Robot,
         state: MissionState,
-        detector: Detector,
+        methods: Methods,
         labels: Collection[str],
         watched: Callable[[], Array],
         emit: Listener,
     ) -> None:
         """`watched` gives the places (N, 3) that are worth a frame even on floor that was seen."""
-        self._robot, self._state, self._detector, self._labels = robot, state, detector, labels
+        self._robot, self._state, self._labels = robot, state, labels
+        self._detector = methods.scout or methods.detector
+        self._look_alikes = set(self._detector.labels) - set(methods.detector.labels)
         self._watched, self._emit = watched, emit
         self.arm_busy = self.seeking_books = False
         self.unsafe: Array = np.empty((0, 2))
@@ -155,13 +160,14 @@ class Senses:
             found = more + [
                 one for one in found if all(math.dist(one.centre, new.centre) > 12 for new in more)
             ]
+        others = [one for one in found if one.label in self._look_alikes and one.score >= _SURELY_OTHER]
         found = [one for one in found if one.label in self._labels and one.score >= LEAST_SCORE]
         state, caster = self._state, self._robot.ray_caster
-        state.objects.observe(
-            frame, found, caster.cast if caster else None, floor=state.floor.floor, most_drift=_MOST_DRIFT
-        )
+        cast = caster.cast if caster else None
+        state.objects.observe(frame, found + others, cast, floor=state.floor.floor, most_drift=_MOST_DRIFT)
         state.floor.mark_seen(frame.intrinsics, frame.T_world_camera)
-        self._emit(Looked(frame, found, state.objects.objects(confirmed_only=False)))
+        entries = state.objects.objects(confirmed_only=False)
+        self._emit(Looked(frame, found, [entry for entry in entries if entry.label in self._labels]))
 
 
 def _detect_on_floor(detector: Detector, frame: Frame) -> list[Detection]:

@@ -12,7 +12,7 @@ The close look takes a crop round each proposed box, always of one size and cont
 """
 
 import math
-from typing import Any
+from typing import Any, Self
 
 import cv2
 import numpy as np
@@ -43,7 +43,7 @@ class Card(BaseModel, frozen=True):
 
     labels: tuple[str, ...]
     hidden: tuple[str, ...] = ()
-    """Look-alikes that the network learned to tell from the labels, and never reports."""
+    """Look-alikes that the network learned to tell from the labels, and leaves out of its reports."""
     size: int = Field(default=640, ge=GRAIN)
     """Images with a longer side than this are shrunk to it."""
     masks: bool = True
@@ -70,6 +70,12 @@ class NetworkDetector:
         self.labels = card.labels
         self.card = card
         self._session = session
+
+    def with_look_alikes(self) -> Self:
+        """The same network, reporting its hidden classes too."""
+        return type(self)(
+            self._session, self.card.model_copy(update={"labels": self.card.classes, "hidden": ()})
+        )
 
     def detect(self, image: Array, masks: bool = False) -> list[Detection]:
         small = shrunk(image, self.card.size)
