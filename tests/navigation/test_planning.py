@@ -85,3 +85,14 @@ def test_a_new_plan_in_a_corridor_keeps_the_distance_that_the_body_needs_to_brak
     assert walker.head_for(survey, survey.states_near(np.array([0.5, 2.5 * side]), 0.0, 0.2))
     braking = walker.path[: round(0.7 / 0.04)]
     assert np.abs(braking[:, 1:]).max() < 0.005 and braking[-1, 0] > 0.6
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_discs_hold_the_cells_round_each_point(seed):
+    rng, grid = np.random.default_rng(seed), Grid(-1.0, 2.0, 0.1, 40, 60)
+    points, radius = rng.uniform((-1, 2), (5, 6), (seed, 2)), rng.uniform(0.1, 1.5)
+    together, each = np.zeros((2, *grid.shape), bool)
+    together[grid.discs(points, radius)] = True
+    for point in points:
+        each[grid.cells(np.ones(grid.shape), point, radius)] = True
+    assert np.array_equal(together, each)

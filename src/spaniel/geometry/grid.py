@@ -50,3 +50,12 @@ class Grid:
         rows, columns = rows + window[0].start, columns + window[1].start
         near = np.linalg.norm(self.centres(rows, columns) - np.asarray(point)[:2], axis=1) <= radius
         return rows[near], columns[near]
+
+    def discs(self, points: Array, radius: float) -> tuple[Array, Array]:
+        """The rows and columns within `radius` of any of some points (N, 2) on the grid. They may repeat."""
+        reach = int(radius / self.cell) + 1
+        rows, columns = (each[:, None] + np.arange(-reach, reach + 1) for each in self.index(points))
+        rows, columns = rows.clip(0, self.rows - 1), columns.clip(0, self.columns - 1)
+        dx, dy = np.moveaxis(self.centres(rows, columns) - points[:, None], 2, 0)
+        point, row, column = np.nonzero(dy[:, :, None] ** 2 + dx[:, None] ** 2 <= radius**2)
+        return rows[point, row], columns[point, column]

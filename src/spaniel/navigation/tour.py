@@ -89,16 +89,17 @@ class Tour:
         old = self._stops[survey.reachable[survey.grid.index(self._stops)] > 0]
         coverage, gains = Coverage(survey), np.zeros(len(old))
         least = np.where(survey.metres < _NEARBY, _LEAST, far_least)
-        for place in self._passed if number == 0 else ():
-            least[survey.grid.cells(survey.reachable, place, 2 * _PASSED)] = _AGAIN
+        if number == 0:
+            least[survey.grid.discs(self._passed, 2 * _PASSED)] = _AGAIN
         # Later stops claim first, so that the robot makes no detour for floor that it will see anyway.
-        for at in range(len(old) - 1, -1, -1):
-            if at == 0:
-                old[0] = coverage.cheapest_like(old[0], self._detours(survey, old[1:2]), self._banned)
-            gains[at] = coverage.claim(old[at], float(least[survey.grid.index(old[at])]) / 2)
+        if len(old):
+            enough = least / 2
+            gains[:0:-1] = coverage.claim(old[:0:-1], enough)
+            old[0] = coverage.cheapest_like(old[0], self._detours(survey, old[1:2]), self._banned)
+            gains[:1] = coverage.claim(old[:1], enough)
         old, gains = old[gains > 0], gains[gains > 0]
-        for point in self._walker.path[15:100:20] if len(old) else ():
-            coverage.claim(point, 0.0)
+        if len(old):
+            coverage.claim(self._walker.path[15:100:20])
         fresh, fresh_gains = coverage.cover(least, self._banned)
         stops, gains = np.vstack([old, fresh]), np.concatenate([[np.inf], _LOYALTY * gains, fresh_gains])
         if not len(stops):

@@ -60,12 +60,16 @@ class Coverage:
         self._lines = _sight_lines(survey.grid.cell)
         self._depths = np.empty(len(self._lines), np.int64)
 
-    def claim(self, point: Array, least: float) -> float:
-        """Claim the square metres that a viewpoint adds, and return them; or 0, if they are under `least`."""
-        row, column = map(int, self._survey.grid.index(point))
-        if self._gain(row, column, False) < least:
-            return 0.0
-        return self._gain(row, column, True)
+    def claim(self, points: Array, least: Array | None = None) -> Array:
+        """Claim the square metres that each viewpoint adds in turn, and return them; 0 if under its cell's `least`."""
+        rows, columns = self._survey.grid.index(points)
+        bars = np.zeros(len(points)) if least is None else least[rows, columns]
+        return np.array(
+            [
+                0.0 if bar and self._gain(row, column, False) < bar else self._gain(row, column, True)
+                for row, column, bar in zip(rows.tolist(), columns.tolist(), bars.tolist(), strict=True)
+            ]
+        )
 
     def cheapest_like(self, point: Array, metres: Array, banned: Array) -> Array:
         """The place near a viewpoint that adds about as much for the fewest `metres`, which are given by cell."""
@@ -94,7 +98,7 @@ class Coverage:
     def shown_from(self, point: Array) -> Array:
         """The wanted cells that a viewpoint shows, as a mask."""
         before = self._cells.copy()
-        self.claim(point, 0.0)
+        self.claim(point[None])
         shown: Array = (self._cells != before) & self.wanted
         self._cells = before
         return shown
