@@ -6,6 +6,7 @@ import pytest
 
 from spaniel.manipulation.floor_cloud import FloorCloud
 from spaniel.manipulation.servo import servo
+from spaniel.manipulation.workspace import pointing_down
 from spaniel.mission.events import Delivered, PickedUp, Ticked
 from spaniel.robot.skill import perform
 from spaniel.sim import faults, spot_model, things
@@ -217,3 +218,26 @@ def test_a_thing_that_the_robot_can_walk_round_is_left_where_it_is(room):
     run.play()
     clearing = replace(run.mission.errands.clearing, allowed=True)
     assert np.allclose(clearing.blocker().position[:2], (3.35, 0.0), atol=0.1)
+
+
+def test_a_gap_that_looked_shut_just_as_the_search_ended_is_searched_after_all(room):
+    door = [[3.3, 0, 3.4, 1.3], [3.3, 2.1, 3.4, 3.6]]
+    run = room(("cube", 3.9, 0.4), walls=door, search_only=True)
+    mission, reasons = run.mission, []
+    avoid = mission.walker.avoid
+    mission.walker.avoid = lambda: avoid() if reasons else np.array([[2.35, 0.0]])
+    run.listen(lambda event: mission.state.search_ended and reasons.append(mission.state.search_ended))
+    assert run.play()["found"] == 1
+
+
+def test_a_hand_that_looks_aside_keeps_out_of_what_depth_has_not_seen(room):
+    run = room(search_only=True)
+    run.play()
+    floor = run.mission.state.floor
+    with run.mission.errands.arm_at_work() as workspace:
+        place = run.mission.robot.arm.state().T_world_body.apply([0.75, 0.0, 0.0])
+        pose = pointing_down(np.append(place[:2], floor.floor + 0.4), workspace.bearing(place))
+        floor.known[floor.grid.cells(floor.known, place, 0.15)] = False
+        assert workspace.solve(pose, 0.05) is not None
+        workspace.shun_the_unseen()
+        assert workspace.solve(pose, 0.05) is None

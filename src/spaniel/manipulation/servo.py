@@ -123,6 +123,8 @@ def _find(job: GraspJob) -> Skill[tuple[FloorCloud | Ending, float]]:
     ending, aim, delay = Ending.OUT_OF_REACH, job.position, 0.0
     began, still = robot.clock.now(), robot.arm.state().joints
     for height, aside in _LOOKS:
+        if aside:
+            workspace.shun_the_unseen()
         route = _route_to_look(job, aim, height, aside)
         for joints in route:
             ending = Ending.ABSENT

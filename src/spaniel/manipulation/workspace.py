@@ -18,7 +18,7 @@ ABOVE_THINGS = 0.33
 _LOADED_SPEED = 0.9
 """Radians a second. A large load works its way out of a claw that swings faster."""
 _SPARE = 0.02
-_ROOMY = 0.7
+_ROOMY, _AROUND = 0.7, 2.0
 _LINK_RADIUS = 0.045
 _WALL_GAP, _PASSING = 0.03, 0.04
 _HUB = (0.3, -0.05)
@@ -41,8 +41,13 @@ class Workspace:
         self._load: Array = np.empty((0, 3))
         self._visited: list[Array] = []
         """The postures from which routes were planned."""
-        here, walls = robot.arm.state().T_world_body.position[:2], walker.floor.tall.points()
-        self._walls = cKDTree(walls[np.linalg.norm(walls - here, axis=1) < 2.0])
+        self._walls = self._nearby(walker.floor.tall.points())
+
+    def shun_the_unseen(self) -> None:
+        """Keep off what depth has not seen into, too. A stance vouches only for the way to its target."""
+        floor = self._walker.floor
+        unseen = floor.grid.cells(~floor.known, self.robot.arm.state().T_world_body.position, _AROUND)
+        self._walls = self._nearby(np.vstack([floor.tall.points(), floor.grid.centres(*unseen)]))
 
     def carry(self, points: Array) -> None:
         """Keep a large load off the walls too, given points (N, 3) on it in the hand frame."""
@@ -142,6 +147,10 @@ class Workspace:
             ]
             route = max(routes, key=lambda one: min(self._spare_along(one, opening).min(), _SPARE))
         return (yield from self.follow(route))
+
+    def _nearby(self, points: Array) -> cKDTree:
+        here = self.robot.arm.state().T_world_body.position[:2]
+        return cKDTree(points[np.linalg.norm(points - here, axis=1) < _AROUND])
 
     def _from_shoulder(self, point: Array) -> Array:
         state = self.robot.arm.state()

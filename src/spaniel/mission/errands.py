@@ -53,13 +53,13 @@ class Errands:
     def __post_init__(self) -> None:
         self.robot, self.walker = self.searcher.robot, self.searcher.walker
         self.stances = Stances(self.robot, self.walker.base.footprint, self.state.floor.floor)
-        self._ways = Ways(self.walker, self.strategy, self.state)
+        self.ways = Ways(self.walker, self.strategy, self.state)
         allowed = self.orders.clear_way and "hand" in self.robot.depth_cameras
         self.clearing = Clearing(self.walker, self.stances, self.state, self.agenda, self.orders, allowed)
 
     def search(self) -> Skill[None]:
         yield from self.ready()
-        reason = yield from self._ways.search()
+        reason = yield from self.ways.search()
         self.state.search_ended, self.state.walls_searched = reason, False
 
     def fetch(self) -> Skill[None]:
@@ -126,7 +126,7 @@ class Errands:
 
         yield from self.ready()
         try:
-            with closing(self._ways.walk_back(stances, "the drop-off")) as walk:
+            with closing(self.ways.walk_back(stances, "the drop-off")) as walk:
                 for _ in walk:
                     if holds(self.robot) is False:
                         return self._dropped(load)
@@ -191,7 +191,7 @@ class Errands:
     def go_home(self) -> Skill[None]:
         yield from self.ready()
         try:
-            yield from self._ways.walk_back(near_start, "the start")
+            yield from self.ways.walk_back(near_start, "the start")
         except SetbackError:
             if self.state.recalled or not self.clearing.take_on(near_start):
                 raise
@@ -307,7 +307,7 @@ class Errands:
             return False
         if state.search_ended:
             self.failed_at(entry, NO_WAY, tries=2)
-            self._ways.doubt_obstacles()
+            self.ways.doubt_obstacles()
         else:
             state.note_trouble(entry).wait_until = self.robot.clock.now() + _RETRY_SECONDS
         return False

@@ -215,7 +215,10 @@ class Mission:
         else:
             state.target = nearest(agenda.to_inspect(), pose)
         if state.target is None and state.search_ended and not state.recalled and self._stage.branch is None:
-            state.target = self.errands.clearing.blocker()
+            if self.errands.ways.reopened():
+                state.search_ended = None
+            else:
+                state.target = self.errands.clearing.blocker()
 
     def _check_range(self) -> None:
         """Turn for home while the time limit and the battery still allow the walk."""

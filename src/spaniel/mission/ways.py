@@ -1,5 +1,6 @@
 """Keeping a way open to where the robot has been, when the map says that there is none."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -19,16 +20,20 @@ from spaniel.robot.skill import Skill, pause
 
 _CUT_OFF, _WORTH_A_WAIT = 40, 40
 """Points of the trail, and cells still to be searched."""
+_WORTH_GOING_BACK, _MOST_REOPENINGS = 0.3, 4
 _CLEAR_OF_PILE = 1.25
 """No delivered thing is in the way of a body whose centre is this far from the drop-off."""
 _OUTLINE = 0.08 * np.array([[1, 0], [0, 1], [-1, 0], [0, -1]])
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Ways:
     walker: Walker
     strategy: Strategy
     state: MissionState
+    _left: float = math.inf
+    """The square metres to search that were within reach when the search last ended."""
+    _reopenings: int = 0
 
     def search(self) -> Skill[str]:
         """The strategy's search, begun again if it ends only because a way is shut. Returns why it ended."""
@@ -48,7 +53,18 @@ class Ways:
             # Cut off from its start, the robot cannot tell what is left.
             reason = "the way back from here is blocked"
             tries += 0.25 if (yield from self._find_way_out()) else 1
+        self._left = self._within_reach()
         return reason
+
+    def reopened(self) -> bool:
+        """Whether a way to unseen floor has opened since the search ended, as a narrow gap can at the next look."""
+        opened = self._reopenings < _MOST_REOPENINGS and self._within_reach() > self._left + _WORTH_GOING_BACK
+        self._reopenings += opened
+        return opened
+
+    def _within_reach(self) -> float:
+        survey = self.walker.survey()
+        return np.count_nonzero(np.logical_or(*survey.to_search)) * survey.grid.cell**2 if survey else 0.0
 
     def walk_back(self, goals: Callable[[Survey], Array], name: str) -> Skill[None]:
         """Walk back to a known place. If the map shows no way, doubt it, and then try unknown floor."""
