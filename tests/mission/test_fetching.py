@@ -241,3 +241,19 @@ def test_a_hand_that_looks_aside_keeps_out_of_what_depth_has_not_seen(room):
         assert workspace.solve(pose, 0.05) is not None
         workspace.shun_the_unseen()
         assert workspace.solve(pose, 0.05) is None
+
+
+@pytest.mark.parametrize(("aside", "stops"), [(1.5, True), (2.2, False)])
+def test_the_robot_stops_for_whoever_could_reach_its_path_while_it_brakes(room, aside, stops):
+    run = room(("cube", 5.5, 1.7), time_limit=30)
+    mission, speeds = run.mission, []
+
+    def someone_moves(event):
+        if isinstance(event, Ticked) and 1.5 < event.time < 3.5:
+            floor, path = mission.state.floor, mission.walker.path
+            floor.movers, floor.movers_time = path[min(40, len(path) - 1), None, :2] + (0, aside), event.time
+            speeds.append(math.hypot(*mission.robot.base.state().velocity[:2]))
+
+    run.listen(someone_moves)
+    run.play()
+    assert (speeds[-1] < 0.05) == stops

@@ -32,7 +32,9 @@ _POCKET = 3.0
 _REACTION_SECONDS = 0.3
 _RENEW_SECONDS = 0.5
 _BLIND_SECONDS = 1.3
-_MOVER_SECONDS, _BERTH = 0.9, 1.1
+_MOVER_SECONDS = 0.9
+_BERTH = 1.7
+"""Half the body's width, and as far as someone walks while the robot brakes."""
 _LEASE_SECONDS = 1.2
 """The robot stops by itself this long after our last word."""
 
