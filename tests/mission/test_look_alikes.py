@@ -21,10 +21,8 @@ class Wavering:
 
 def test_a_look_alike_outvotes_a_false_label_and_is_never_shown(room):
     plain = room(("cube", 3.2, 1.2), ("bottle", 4.5, 2.9), search_only=True)
-    run, shown = (
-        Run(plain.settings, replace(methods_for(plain.settings), scout=Wavering()), plain.world),
-        set(),
-    )
+    methods = replace(methods_for(plain.settings), scout=Wavering())
+    run, shown = Run(plain.settings, methods, plain.world), set()
     run.listen(lambda event: isinstance(event, Looked) and shown.update(one.label for one in event.objects))
     assert [each["label"] for each in run.play()["objects"]] == ["bottle"]
     assert shown == {"bottle", "cube"}

@@ -119,7 +119,7 @@ class Clearing:
 
 def _by_unseen_floor(here: Survey, beyond: Survey, gained: Array) -> Array:
     """The states in the `gained` cells that are near enough unseen floor to be worth the work."""
-    unseen, cell = np.logical_or(*beyond.to_search) > np.logical_or(*here.to_search), beyond.grid.cell
+    unseen, cell = beyond.wanted > here.wanted, beyond.grid.cell
     _, parts, sizes, _ = cv2.connectedComponentsWithStats(unseen.view(np.uint8))
     rows, columns = np.nonzero(unseen)
     metres = np.linalg.norm(beyond.grid.centres(rows, columns) - beyond.lead_in[-1, :2], axis=1)

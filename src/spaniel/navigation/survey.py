@@ -68,6 +68,12 @@ class Survey:
         near = inside | np.isfinite(spread(open_floor, rows, columns, WITHIN_REACH / self.grid.cell)[0])
         return unseen & near, frontier & near
 
+    @cached_property
+    def wanted(self) -> Array:
+        """Both kinds of cell in `to_search`."""
+        either: Array = np.logical_or(*self.to_search)
+        return either
+
     def states_near(self, point: Array, near: float, far: float) -> Array:
         """The reachable states (N, 3) between two distances from a point, with nothing tall in between."""
         rows, columns = self.grid.cells(self.reachable, point, far)

@@ -68,7 +68,7 @@ class Tour:
                 if (survey := walker.survey()) is None:
                     raise HemmedInError("there is no free pose next to the robot")
                 if not any(self._plan(survey, number) for number in range(len(_PASSES))):
-                    self._floor.misses[Coverage(survey).wanted] = GIVEN_UP
+                    self._floor.misses[survey.wanted] = GIVEN_UP
                     return why_search_ended(self._floor)
                 if self._dithering():
                     self._abandon_stop(GIVEN_UP)

@@ -50,7 +50,6 @@ class Coverage:
     def __init__(self, survey: Survey) -> None:
         self._survey = survey
         unseen, frontier = survey.to_search
-        self.wanted = unseen | frontier
         self._cells = survey.floor.transparent().astype(np.uint8)
         self._cells[~survey.floor.known] = UNKNOWN
         self._cells[survey.floor.walls()] = OPAQUE
@@ -99,7 +98,7 @@ class Coverage:
         """The wanted cells that a viewpoint shows, as a mask."""
         before = self._cells.copy()
         self.claim(point[None])
-        shown: Array = (self._cells != before) & self.wanted
+        shown: Array = (self._cells != before) & self._survey.wanted
         self._cells = before
         return shown
 
