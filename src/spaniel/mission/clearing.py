@@ -46,25 +46,25 @@ class Clearing:
 
     def take_on(self, goals: Goals) -> bool:
         """Whether loose things alone keep the robot from a place. If so, they come before all other work."""
-        if found := self._find([goals], searching=False):
+        if found := self._find([goals]):
             self._way_back, self.state.way = goals, found[1]
         return found is not None
 
     def on_the_way_back(self) -> MapObject | None:
         """The next target to move aside for `take_on`."""
-        if self._way_back and (found := self._find([self._way_back], searching=False)):
+        if self._way_back and (found := self._find([self._way_back])):
             return self._target(found)
         self._way_back = None
         return None
 
-    def blocker(self) -> MapObject | None:
-        """A target to move aside, if a loose thing shuts off a wanted object or unseen floor."""
+    def blocker(self, least: float = _WORTH) -> MapObject | None:
+        """A target to move aside, if a loose thing shuts off a wanted object or `least` square metres to search."""
         waiting = [
             partial(self.stances.around, point=one.position, stretch=True)
             for one in self.state.troubles
             if one.cause == NO_WAY and one.label != IN_THE_WAY
         ]
-        found = self._find(waiting, searching=True)
+        found = self._find(waiting, least)
         return self._target(found) if found else None
 
     def _target(self, found: tuple[Array, Array]) -> MapObject:
@@ -73,8 +73,11 @@ class Clearing:
         position = np.append(place, self.state.floor.floor + 0.03)
         return MapObject(-1, IN_THE_WAY, position, 0.03, 0.25, 1, True, 1.0, self.walker.clock.now())
 
-    def _find(self, places: Sequence[Goals], searching: bool) -> tuple[Array, Array] | None:
-        """The first thing on the best way to what is shut off, and that way (N, 2). None if nothing is."""
+    def _find(self, places: Sequence[Goals], least: float | None = None) -> tuple[Array, Array] | None:
+        """The first thing on the best way to what is shut off, and that way (N, 2). None if nothing is.
+
+        With `least`, that many square metres of unseen floor count as a place too.
+        """
         walker, floor = self.walker, self.state.floor
         if not self.allowed or self.state.moved_aside >= _MOST_MOVED:
             return None
@@ -87,8 +90,8 @@ class Clearing:
         toll = np.where(gained, np.float32(_BARRED_TOLL), np.float32(1.0))
         tight = walker.survey(passing=movable, squeeze=True) if places else None
         choices = [(survey, goals(survey)) for survey in filter(None, (beyond, tight)) for goals in places]
-        if searching:
-            choices.append((beyond, _by_unseen_floor(here, beyond, gained)))
+        if least is not None:
+            choices.append((beyond, _by_unseen_floor(here, beyond, gained, least)))
         for survey, goals in choices:
             if not len(goals):
                 continue
@@ -117,15 +120,14 @@ class Clearing:
         return movable
 
 
-def _by_unseen_floor(here: Survey, beyond: Survey, gained: Array) -> Array:
+def _by_unseen_floor(here: Survey, beyond: Survey, gained: Array, least: float) -> Array:
     """The states in the `gained` cells that are near enough unseen floor to be worth the work."""
     unseen, cell = beyond.wanted > here.wanted, beyond.grid.cell
     _, parts, sizes, _ = cv2.connectedComponentsWithStats(unseen.view(np.uint8))
     rows, columns = np.nonzero(unseen)
     metres = np.linalg.norm(beyond.grid.centres(rows, columns) - beyond.lead_in[-1, :2], axis=1)
-    unseen[rows, columns] = (
-        sizes[parts[rows, columns].astype(int), cv2.CC_STAT_AREA] * cell**2
-        >= _WORTH + _WORTH_A_METRE * metres
+    unseen[rows, columns] = sizes[parts[rows, columns].astype(int), cv2.CC_STAT_AREA] * cell**2 >= np.maximum(
+        _WORTH + _WORTH_A_METRE * metres, least
     )
     side = round(1.6 / cell) | 1
     cells = np.nonzero(gained & cv2.dilate(unseen.view(np.uint8), np.ones((side, side), np.uint8)).view(bool))

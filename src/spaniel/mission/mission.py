@@ -34,6 +34,8 @@ _MOST_FAILURES = 4
 """Of one step within a few minutes, before the mission stops trying it."""
 _WARM_UP_SECONDS = 0.3
 _BATTERY_RESERVE = 30.0
+_OVER_A_SCRAP = 0.5
+"""Square metres."""
 
 
 class Mission:
@@ -75,7 +77,8 @@ class Mission:
         self.agenda = Agenda(orders, state, robot.clock)
         self.senses = Senses(robot, state, methods, orders.find, self._watched, self.emit)
         self.walker = Walker(robot.base, robot.clock, state.floor, self._avoided, self.senses.blind_for)
-        searcher = Searcher(robot, robot.postures, self.walker, self._watched)
+        searcher = Searcher(robot, robot.postures, self.walker, self._watched, self._only_scraps_left)
+        self._make_way = False
         self._strategy = methods.strategy(searcher)
         self.errands = Errands(
             searcher, self._strategy, orders, methods, state, self.agenda, self.senses, self.emit
@@ -219,6 +222,11 @@ class Mission:
                 state.search_ended = None
             else:
                 state.target = self.errands.clearing.blocker()
+        elif state.target is None and self._make_way:
+            self._make_way, state.target = False, self.errands.clearing.blocker(_OVER_A_SCRAP)
+
+    def _only_scraps_left(self) -> None:
+        self._make_way = True
 
     def _check_range(self) -> None:
         """Turn for home while the time limit and the battery still allow the walk."""

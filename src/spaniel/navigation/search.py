@@ -24,6 +24,8 @@ class Searcher:
     walker: Walker
     doubts: Callable[[], Array]
     """The places (N, 3) of things that want another look."""
+    only_scraps_left: Callable[[], None] = lambda: None
+    """Call it to have the mission first move any loose thing that shuts off more than a scrap."""
 
 
 class Strategy(Protocol):

@@ -58,14 +58,17 @@ class Survey:
     @cached_property
     def to_search(self) -> tuple[Array, Array]:
         """The map's unseen floor and frontier, where they are within reach."""
+        return self.to_search_from(self.reachable > 0, WITHIN_REACH)
+
+    def to_search_from(self, inside: Array, reach: float) -> tuple[Array, Array]:
+        """The map's unseen floor and frontier within `reach` metres of the cells in a mask."""
         unseen, frontier = self.floor.to_search()
-        inside = self.reachable > 0
         open_floor = ((self.floor.transparent() | frontier) & ~inside).astype(np.float32)
         open_floor[:2] = open_floor[-2:] = open_floor[:, :2] = open_floor[:, -2:] = 0
         rim = inside.copy()
         rim[1:-1, 1:-1] &= ~(inside[:-2, 1:-1] & inside[2:, 1:-1] & inside[1:-1, :-2] & inside[1:-1, 2:])
         rows, columns = np.nonzero(rim)
-        near = inside | np.isfinite(spread(open_floor, rows, columns, WITHIN_REACH / self.grid.cell)[0])
+        near = inside | np.isfinite(spread(open_floor, rows, columns, reach / self.grid.cell)[0])
         return unseen & near, frontier & near
 
     @cached_property

@@ -1,6 +1,7 @@
 """Our search: one pass that explores and looks, with every camera, along a tour of viewpoints."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,19 +13,37 @@ from spaniel.navigation.ordering import improved, tour_cost, walks_between, with
 from spaniel.navigation.search import HemmedInError, Searcher, why_search_ended
 from spaniel.navigation.survey import Survey
 from spaniel.navigation.viewpoints import Coverage
+from spaniel.navigation.wide_ways import WideWays
 from spaniel.robot import Status
 from spaniel.robot.skill import Skill
 
+
+class _Pass(NamedTuple):
+    """What the search is content with, until there is no more of it."""
+
+    far_least: float
+    """The square metres that earn a viewpoint far away."""
+    rate: float
+    """The square metres that a metre of detour must bring."""
+    margin: float = 0.0
+    """Floor must wait if no way to it leaves the body this much room. Narrow gaps are slow, and most lead to nooks."""
+
+
 _LEAST, _LARGE = 0.08, 2.0
 """The square metres that earn a viewpoint at all, and that earn any detour."""
-_PASSES = ((1.2, 0.3), (0.3, 0.05), (_LEAST, 0.008))
-"""For each pass: the square metres that earn a viewpoint far away, and those that a metre of detour must bring."""
+_PASSES = (_Pass(1.2, 0.3, 0.08), _Pass(0.3, 0.05), _Pass(_LEAST, 0.008))
+_NEWS = 3.0
+"""The square metres of new floor to search, at which the passes begin again."""
 _PASSED, _NEAR = 0.6, 2.2
 _AGAIN = 3.0
 """The square metres that, in the first pass, earn a viewpoint beside one that was walked through."""
 _LOYALTY = 1.5
 _TURN_WEIGHT = 1.3
-_THINK_SECONDS = 0.5
+_THINK_SECONDS = (0.5, 1.5)
+"""Between plans, when the next stop is near and when it is far."""
+_FAR = 8.0
+_IN_HAND, _SHARP = 1.8, 1.0
+"""A path of so many metres needs no braking yet. It does not go on round a bend of over so many radians."""
 _CLEARLY_CHEAPER = 2.5
 """The metres that a new order must save."""
 _LINGER_SECONDS = 6.0
@@ -43,6 +62,11 @@ class Tour:
         self._stops = np.empty((0, 2))
         self._banned = self._passed = np.empty((0, 2))
         self._walks_ahead = np.empty(0)
+        self._wide_ways = [
+            one.margin and WideWays(self._walker.base.footprint, one.margin) for one in _PASSES
+        ]
+        self._only_scraps_left = searcher.only_scraps_left
+        self._pass, self._least_left = 0, math.inf
         self._place, self._since = np.zeros(2), 0.0
 
     def glance(self) -> None:
@@ -63,31 +87,57 @@ class Tour:
     def search(self) -> Skill[str]:
         walker = self._walker
         self._place, self._since = walker.pose()[:2], walker.clock.now()
+        self._pass = 0
         with walker.walking():
             while True:
                 if (survey := walker.survey()) is None:
                     raise HemmedInError("there is no free pose next to the robot")
-                if not any(self._plan(survey, number) for number in range(len(_PASSES))):
+                if not self._plan(survey):
                     self._floor.misses[survey.wanted] = GIVEN_UP
                     return why_search_ended(self._floor)
                 if self._dithering():
                     self._abandon_stop(GIVEN_UP)
                     continue
-                first, *later = (survey.states_near(stop, 0.0, 0.25) for stop in self._stops[:3])
+                first, *later = (survey.states_near(stop, 0.0, 0.25) for stop in self._next_stops())
                 # A stop is walked through, unless that has been tried near it and did not do.
                 through = not (np.linalg.norm(self._passed - self._stops[0], axis=1) < _PASSED * 2).any()
                 if walker.head_for(survey, first, onward=later if through else ()):
-                    yield from self._walk(through and bool(later))
+                    metres = survey.metres[survey.grid.index(self._stops[0])]
+                    yield from self._walk(metres, through and len(self._stops) > 1)
                 else:
                     self._abandon_stop()
                     walker.halt()
                     yield
 
-    def _plan(self, survey: Survey, number: int) -> bool:
-        """Renew the stops and their order, by the rules of one pass. False if there are none."""
-        far_least, rate = _PASSES[number]
+    def _next_stops(self) -> Array:
+        """Those to walk through now. Before a sharp bend, new floor mostly turns up that makes it needless."""
+        legs = np.diff(np.vstack([self._walker.pose()[:2], self._stops[:3]]) @ (1, 1j))
+        sharp = np.abs(wrap(np.diff(np.angle(legs)))) > _SHARP
+        ends = np.append(sharp & (np.abs(legs).cumsum()[:-1] > _IN_HAND), True)
+        return self._stops[: int(np.argmax(ends)) + 1]
+
+    def _plan(self, survey: Survey) -> bool:
+        """Renew the stops in the first pass that has any. A spent pass is tried again once there is news."""
+        if self._pass:
+            left = np.count_nonzero(survey.wanted) * survey.grid.cell**2
+            if left > self._least_left + _NEWS:
+                self._pass = 0
+            self._least_left = min(left, self._least_left)
+        for number in range(self._pass, len(_PASSES)):
+            if self._renew_stops(survey, number):
+                if _PASSES[self._pass].margin and not _PASSES[number].margin:
+                    self._only_scraps_left()
+                if number != self._pass:
+                    self._pass, self._least_left = number, math.inf
+                return True
+        return False
+
+    def _renew_stops(self, survey: Survey, number: int) -> bool:
+        """Choose the stops and their order, by the rules of one pass. False if there are none."""
+        (far_least, rate, _), ways = _PASSES[number], self._wide_ways[number]
+        wide = ways.reachable(survey) if ways else None
         old = self._stops[survey.reachable[survey.grid.index(self._stops)] > 0]
-        coverage, gains = Coverage(survey), np.zeros(len(old))
+        coverage, gains = Coverage(survey, wide), np.zeros(len(old))
         least = np.where(survey.metres < _NEARBY, _LEAST, far_least)
         if number == 0:
             least[survey.grid.discs(self._passed, 2 * _PASSED)] = _AGAIN
@@ -95,7 +145,7 @@ class Tour:
         if len(old):
             enough = least / 2
             gains[:0:-1] = coverage.claim(old[:0:-1], enough)
-            old[0] = coverage.cheapest_like(old[0], self._detours(survey, old[1:2]), self._banned)
+            old[0] = coverage.cheapest_like(old[0], self._detours(survey, old[:2]), self._banned)
             gains[:1] = coverage.claim(old[:1], enough)
         old, gains = old[gains > 0], gains[gains > 0]
         if len(old):
@@ -116,11 +166,13 @@ class Tour:
             self._stops, self._walks_ahead = stops[order[1:] - 1], walks[order[:-1], order[1:]]
         return len(order) > 1
 
-    def _detours(self, survey: Survey, after: Array) -> Array:
-        """For each cell, the metres from the robot to it, and from it to the stop `after`, if there is one."""
-        if not len(after):
+    def _detours(self, survey: Survey, stops: Array) -> Array:
+        """For the cells round the first stop, the metres from the robot to each, and on to a second stop."""
+        if len(stops) < 2:
             return survey.metres
-        onward = spread(survey.cost, *survey.grid.index(after))[0]
+        rows, columns = survey.grid.index(stops)
+        first = int(rows[0] * survey.grid.columns + columns[0])
+        onward = spread(survey.cost, rows[1:], columns[1:], until=first)[0]
         metres: Array = survey.metres + onward * survey.grid.cell
         return metres
 
@@ -136,12 +188,12 @@ class Tour:
         walks[0, 1:] = survey.metres[rows, columns] + _TURN_WEIGHT * turns * speeds.forward / speeds.turn
         return walks
 
-    def _walk(self, through: bool) -> Skill[None]:
-        """Walk for a moment. At a viewpoint that still has floor to show, stand and look round."""
+    def _walk(self, metres: float, through: bool) -> Skill[None]:
+        """Walk a moment toward a stop so many metres off. At one that still has floor to show, stand and look round."""
         walker, clock = self._walker, self._walker.clock
-        started = clock.now()
-        status = Status.RUNNING
-        while status is Status.RUNNING and clock.now() - started < _THINK_SECONDS:
+        started, status = clock.now(), Status.RUNNING
+        seconds = _THINK_SECONDS[bool(metres > _FAR)]
+        while status is Status.RUNNING and clock.now() - started < seconds:
             self._gaze.aim()
             yield
             status = walker.progress()

@@ -18,6 +18,7 @@ OPAQUE, CLEAR, UNSEEN, UNKNOWN, FRONTIER, OPENING, CLAIMED = range(7)
 An opening is a frontier that the body can walk up to, and may lead to whole rooms."""
 RANGE = 3.0
 _BLIND = 0.45
+_BESIDE = 0.95
 _SHIFT = 1.5
 _METRES_A_SQUARE = 6.0
 """The detour that a square metre is likely to cost later, if it is left now."""
@@ -47,14 +48,15 @@ def _sight_lines(cell: float) -> Array:
 class Coverage:
     """What is left to see. Choosing a viewpoint claims the cells that it shows."""
 
-    def __init__(self, survey: Survey) -> None:
-        self._survey = survey
-        unseen, frontier = survey.to_search
+    def __init__(self, survey: Survey, wide: Array | None = None) -> None:
+        """With `wide`, a part of the survey's `reachable`, only that and the floor beside it count."""
+        self._survey, self._places = survey, survey.reachable if wide is None else wide
+        unseen, frontier = survey.to_search if wide is None else survey.to_search_from(wide > 0, _BESIDE)
         self._cells = survey.floor.transparent().astype(np.uint8)
         self._cells[~survey.floor.known] = UNKNOWN
         self._cells[survey.floor.walls()] = OPAQUE
         self._cells[unseen], self._cells[frontier] = UNSEEN, FRONTIER
-        beside = cv2.dilate((survey.reachable == ALL).view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
+        beside = cv2.dilate((self._places == ALL).view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
         self._cells[frontier & beside] = OPENING
         self._lines = _sight_lines(survey.grid.cell)
         self._depths = np.empty(len(self._lines), np.int64)
@@ -73,7 +75,7 @@ class Coverage:
     def cheapest_like(self, point: Array, metres: Array, banned: Array) -> Array:
         """The place near a viewpoint that adds about as much for the fewest `metres`, which are given by cell."""
         grid = self._survey.grid
-        rows, columns = grid.cells(self._survey.reachable, point, _SHIFT)
+        rows, columns = grid.cells(self._places, point, _SHIFT)
         keep = (rows % 3 == 0) & (columns % 3 == 0) & _clear_of(grid.centres(rows, columns), banned)
         rows, columns = (
             np.append(own, others[keep])
@@ -105,7 +107,7 @@ class Coverage:
     def cover(self, least: Array, banned: Array) -> tuple[Array, Array]:
         """Greedily pick viewpoints (N, 2) away from banned ones. Also their gains, at least their cells' `least`."""
         survey, grid = self._survey, self._survey.grid
-        rows, columns = _candidates(survey.cost, survey.metres)
+        rows, columns = _candidates(self._places, survey.cost, survey.metres)
         # What the square around a place holds rules most places out, far faster than a look from each.
         sums, reach = cv2.integral(_MOST_GAIN[self._cells]), round(RANGE / grid.cell)
         top, bottom = np.maximum(rows - reach, 0), np.minimum(rows + reach + 1, grid.rows)
@@ -126,13 +128,13 @@ def _clear_of(points: Array, banned: Array) -> Array:
 
 
 @kernel
-def _candidates(cost: Array, metres: Array) -> tuple[Array, Array]:
-    """The rows and columns of the roomiest reachable cell of each block."""
+def _candidates(places: Array, cost: Array, metres: Array) -> tuple[Array, Array]:
+    """The rows and columns of the roomiest of the places in each block."""
     width = cost.shape[1]
     best = np.full((cost.shape[0] // _BLOCK + 1, width // _BLOCK + 1), -1)
     for row in range(cost.shape[0]):
         for column in range(width):
-            if cost[row, column] > 0:
+            if places[row, column]:
                 coarse = ~1 if metres[row, column] > _FINE_METRES else ~0
                 r, c = row // _BLOCK & coarse, column // _BLOCK & coarse
                 if best[r, c] < 0 or cost[row, column] < cost[best[r, c] // width, best[r, c] % width]:
@@ -155,7 +157,7 @@ def _look(cells: Array, row: int, column: int, lines: Array, depths: Array, clai
                 depth = _UNKNOWN_CELLS
             elif kind != CLEAR:
                 depth += kind != UNSEEN
-                if kind != CLAIMED and lines[i, 3]:
+                if kind != CLAIMED and (lines[i, 3] or kind != UNSEEN):
                     gain += _OPENING_CELLS if kind == OPENING else 1
                     if claim:
                         flat[at] = CLEAR if kind == UNSEEN else CLAIMED
