@@ -49,7 +49,8 @@ class _Fresh(IterableDataset[Batch]):
 
 def rehearsed(seed: int, kinds: Kinds, device: torch.device, pace: Pace) -> Iterator[Batch]:
     """Draw from the latest renders, mirrored or not, with swapped colours unless a user's object has its own."""
-    rng, size, filled = np.random.default_rng(seed), _KEPT_BATCHES * pace.batch, 0
+    rng, filled = np.random.default_rng(seed), 0
+    size = _KEPT_BATCHES * pace.batch // pace.fresh * pace.fresh
     ahead = 4 if pace.workers else None
     loader = DataLoader(
         _Fresh(seed, kinds, pace.fresh), None, num_workers=pace.workers, prefetch_factor=ahead
