@@ -96,6 +96,22 @@ def test_a_thing_in_a_narrow_door_is_set_aside_to_reach_the_room_behind(room):
     assert np.allclose(run.world.positions()[0, :2], (3.85, 1.7), atol=0.01)
 
 
+def test_a_thing_that_shuts_off_a_room_is_moved_before_the_robot_goes_back_for_scraps(room):
+    door = [[3.8, 0, 3.9, 1.3], [3.8, 2.1, 3.9, 3.6]]
+    run = room(("ball", 3.85, 1.7), ("cube", 5.3, 0.7), walls=door, find="cube=1")
+    state, ended = run.mission.state, []
+
+    def leave_a_scrap(event):
+        if not state.moved_aside:
+            ended.append(state.search_ended)
+            if run.mission.elapsed < 20:
+                state.floor.search_again(np.array([-0.5, 1.3]), 0.25)
+
+    run.listen(leave_a_scrap)
+    assert figures(run.play()) == ("done", 1, 0, 0)
+    assert state.moved_aside and not any(ended)
+
+
 def test_a_robot_that_is_shut_in_with_its_load_puts_it_down_and_clears_the_way(room):
     door = [[3.3, 0, 3.4, 1.3], [3.3, 2.1, 3.4, 3.6]]
     run = room(("ball", 0.4, 0.4), ("cube", 5.6, 0.6), walls=door, find="cube=1")

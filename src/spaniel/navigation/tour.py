@@ -102,7 +102,7 @@ class Tour:
                 # A stop is walked through, unless that has been tried near it and did not do.
                 through = not (np.linalg.norm(self._passed - self._stops[0], axis=1) < _PASSED * 2).any()
                 if walker.head_for(survey, first, onward=later if through else ()):
-                    metres = survey.metres[survey.grid.index(self._stops[0])]
+                    metres = float(survey.metres[survey.grid.index(self._stops[0])])
                     yield from self._walk(metres, through and len(self._stops) > 1)
                 else:
                     self._abandon_stop()
