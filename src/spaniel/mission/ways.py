@@ -64,7 +64,7 @@ class Ways:
 
     def _within_reach(self) -> float:
         survey = self.walker.survey()
-        return np.count_nonzero(survey.wanted) * survey.grid.cell**2 if survey else 0.0
+        return survey.wanted_area if survey else 0.0
 
     def walk_back(self, goals: Callable[[Survey], Array], name: str) -> Skill[None]:
         """Walk back to a known place. If the map shows no way, doubt it, and then try unknown floor."""

@@ -77,6 +77,11 @@ class Survey:
         either: Array = np.logical_or(*self.to_search)
         return either
 
+    @property
+    def wanted_area(self) -> float:
+        """The square metres of `wanted`."""
+        return np.count_nonzero(self.wanted) * self.grid.cell**2
+
     def states_near(self, point: Array, near: float, far: float) -> Array:
         """The reachable states (N, 3) between two distances from a point, with nothing tall in between."""
         rows, columns = self.grid.cells(self.reachable, point, far)

@@ -1,4 +1,4 @@
-"""Our search: one pass that explores and looks, with every camera, along a tour of viewpoints."""
+"""Our search: it explores and looks at once, with every camera, along a tour of viewpoints."""
 
 import math
 from typing import NamedTuple
@@ -25,13 +25,13 @@ class _Pass(NamedTuple):
     """The square metres that earn a viewpoint far away."""
     rate: float
     """The square metres that a metre of detour must bring."""
-    margin: float = 0.0
-    """Floor must wait if no way to it leaves the body this much room. Narrow gaps are slow, and most lead to nooks."""
 
 
 _LEAST, _LARGE = 0.08, 2.0
 """The square metres that earn a viewpoint at all, and that earn any detour."""
-_PASSES = (_Pass(1.2, 0.3, 0.08), _Pass(0.3, 0.05), _Pass(_LEAST, 0.008))
+_PASSES = (_Pass(1.2, 0.3), _Pass(0.3, 0.05), _Pass(_LEAST, 0.008))
+_WIDE = 0.08
+"""The first pass keeps to ways that leave the body this much room. Narrow gaps are slow, and most lead to nooks."""
 _NEWS = 3.0
 """The square metres of new floor to search, at which the passes begin again."""
 _PASSED, _NEAR = 0.6, 2.2
@@ -62,9 +62,7 @@ class Tour:
         self._stops = np.empty((0, 2))
         self._banned = self._passed = np.empty((0, 2))
         self._walks_ahead = np.empty(0)
-        self._wide_ways = [
-            one.margin and WideWays(self._walker.base.footprint, one.margin) for one in _PASSES
-        ]
+        self._wide_ways = WideWays(self._walker.base.footprint, _WIDE)
         self._only_scraps_left = searcher.only_scraps_left
         self._pass, self._least_left = 0, math.inf
         self._place, self._since = np.zeros(2), 0.0
@@ -119,13 +117,13 @@ class Tour:
     def _plan(self, survey: Survey) -> bool:
         """Renew the stops in the first pass that has any. A spent pass is tried again once there is news."""
         if self._pass:
-            left = np.count_nonzero(survey.wanted) * survey.grid.cell**2
+            left = survey.wanted_area
             if left > self._least_left + _NEWS:
                 self._pass = 0
             self._least_left = min(left, self._least_left)
         for number in range(self._pass, len(_PASSES)):
             if self._renew_stops(survey, number):
-                if _PASSES[self._pass].margin and not _PASSES[number].margin:
+                if self._pass == 0 < number:
                     self._only_scraps_left()
                 if number != self._pass:
                     self._pass, self._least_left = number, math.inf
@@ -134,8 +132,8 @@ class Tour:
 
     def _renew_stops(self, survey: Survey, number: int) -> bool:
         """Choose the stops and their order, by the rules of one pass. False if there are none."""
-        (far_least, rate, _), ways = _PASSES[number], self._wide_ways[number]
-        wide = ways.reachable(survey) if ways else None
+        far_least, rate = _PASSES[number]
+        wide = self._wide_ways.reachable(survey) if number == 0 else None
         old = self._stops[survey.reachable[survey.grid.index(self._stops)] > 0]
         coverage, gains = Coverage(survey, wide), np.zeros(len(old))
         least = np.where(survey.metres < _NEARBY, _LEAST, far_least)
